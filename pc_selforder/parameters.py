@@ -1,0 +1,146 @@
+"""Every setting of the reducer and the node, defined once.
+
+The node's declarations and the launch arguments are made from this table; `config/` and the
+manual are tested against it. Only the standard library is imported, so `--help` stays quick.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+_INT64_MAX = 2**63 - 1  # The largest integer that a ROS parameter holds.
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One setting: its type, its default and the values it may take."""
+
+    name: str
+    type: type
+    default: Any
+    range: str
+    """The allowed values in words, for messages and the manual."""
+    help: str
+    allows: Callable[[Any], bool] = lambda value: True
+    """Whether a value that is already of `type` is in range."""
+    live: bool = False
+    """Whether a running node accepts a new value."""
+
+
+def _count(name: str, default: int, help: str, *, live: bool = False) -> Parameter:
+    words = "a whole number, 1 or more"
+    return Parameter(name, int, default, words, help, lambda n: 1 <= n <= _INT64_MAX, live)
+
+
+def _choice(name: str, choices: tuple[str, ...], help: str, *, live: bool = False) -> Parameter:
+    words = f"{', '.join(choices[:-1])} or {choices[-1]}"
+    return Parameter(name, str, choices[0], words, help, choices.__contains__, live)
+
+
+REDUCER_PARAMETERS = (
+    _count("points", 8192, "The budget K: how many points to keep.", live=True),
+    Parameter("features", bool, True, "true or false", "Whether to offer per-point features."),
+    _choice("backend", ("auto", "cpu", "cuda", "tensorrt"), "Where the work runs."),
+    Parameter(
+        "model",
+        str,
+        "",
+        "a shipped model's name or a folder",
+        "The model to load. Empty means the shipped lidar model.",
+    ),
+    Parameter(
+        "gain",
+        float,
+        0.0,
+        "0, or a number from 1 to 64",
+        "How strongly the score bends the spacing. 1 turns learning off; 0 takes the model's own.",
+        lambda gain: gain == 0 or 1 <= gain <= 64,
+        live=True,
+    ),
+    Parameter(
+        "up",
+        tuple,
+        (0.0, 0.0, 1.0),
+        "three finite numbers, not all zero",
+        "Which way is up in the cloud's frame. Mounts within about 20 degrees of it are levelled.",
+        lambda up: len(up) == 3 and any(up),
+    ),
+    _count("max_points", 20_000_000, "A cloud with more points than this is refused."),
+)
+
+NODE_PARAMETERS = (
+    _choice(
+        "order",
+        ("input", "rank", "time"),
+        "The order of the output rows: as they came, best first, or by the time field.",
+        live=True,
+    ),
+    _count("depth", 1, "How many scans may wait. Raise it if the driver sends a scan in parts."),
+    _choice(
+        "reliability",
+        ("auto", "reliable", "best_effort"),
+        "How to subscribe to the input. auto matches what the publishers offer.",
+    ),
+)
+
+PARAMETERS = {parameter.name: parameter for parameter in REDUCER_PARAMETERS + NODE_PARAMETERS}
+
+
+def check(name: str, value: Any) -> Any:
+    """Return `value` as the parameter's own type, or raise a ValueError that names the cause."""
+    if name not in PARAMETERS:
+        raise ValueError(f"unknown parameter {name!r}; expected one of {', '.join(PARAMETERS)}")
+    parameter = PARAMETERS[name]
+    cleaned = _CONVERTERS[parameter.type](value)
+    if cleaned is None or not parameter.allows(cleaned):
+        raise ValueError(f"{name} must be {parameter.range}, but is {value!r}")
+    return cleaned
+
+
+# Each converter returns None for a value that is not of its kind.
+
+
+def _to_float(value: Any) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return None
+    try:
+        number = float(value)
+    except OverflowError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _to_int(value: Any) -> int | None:
+    number = _to_float(value)
+    return int(value) if number is not None and number.is_integer() else None
+
+
+def _to_bool(value: Any) -> bool | None:
+    # numpy's boolean is no subclass of bool; item() unwraps it.
+    plain = value.item() if getattr(value, "shape", None) == () else value
+    return plain if isinstance(plain, bool) else None
+
+
+def _to_str(value: Any) -> str | None:
+    return str(os.fspath(value)) if isinstance(value, str | os.PathLike) else None
+
+
+def _to_floats(value: Any) -> tuple[float | None, ...] | None:
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        return None
+    numbers = tuple(_to_float(item) for item in value)
+    return None if None in numbers else numbers
+
+
+_CONVERTERS: dict[type, Callable[[Any], Any]] = {
+    int: _to_int,
+    float: _to_float,
+    bool: _to_bool,
+    str: _to_str,
+    tuple: _to_floats,
+}
