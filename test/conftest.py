@@ -1,0 +1,29 @@
+"""Settings for the whole test run. Child processes inherit them."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from pc_selforder.ros.dds import stay_on_loopback
+
+stay_on_loopback(os.environ)
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+
+settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def repository():
+    return Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session")
+def shared_data(repository):
+    """The folder of public scans, which is not part of the repository."""
+    folder = repository.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public scans are not in ../shared/data")
+    return folder
