@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -80,7 +80,14 @@ NODE_PARAMETERS = (
         "The order of the output rows: as they came, best first, or by the time field.",
         live=True,
     ),
-    _count("depth", 1, "How many scans may wait. Raise it if the driver sends a scan in parts."),
+    Parameter(
+        "depth",
+        int,
+        1,
+        "a whole number from 1 to 256",
+        "How many scans may wait. Raise it if the driver sends a scan in parts.",
+        lambda depth: 1 <= depth <= 256,  # Fast DDS holds 400 samples of a topic by default.
+    ),
     _choice(
         "reliability",
         ("auto", "reliable", "best_effort"),
@@ -131,9 +138,12 @@ def _to_str(value: Any) -> str | None:
 
 
 def _to_floats(value: Any) -> tuple[float | None, ...] | None:
-    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+    if isinstance(value, bytes):
         return None
-    numbers = tuple(_to_float(item) for item in value)
+    try:
+        numbers = tuple(_to_float(item) for item in value)
+    except TypeError:
+        return None
     return None if None in numbers else numbers
 
 

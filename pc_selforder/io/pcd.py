@@ -33,8 +33,9 @@ def read_pcd(path: Path) -> np.ndarray:
         rows = (b" ".join(line.split()) for line in body.rstrip(b"\0").splitlines())
         body = b"\n".join([row for row in rows if row][: int(header["POINTS"][0])])
     text = "".join(f"{key} {' '.join(header[key])}\n" for key in _KEYS)
+    tidy = io.BufferedReader(io.BytesIO(text.encode() + body))
     try:
-        columns = PointCloud.from_fileobj(io.BytesIO(text.encode() + body)).pc_data.reshape(-1)
+        columns = PointCloud.from_fileobj(tidy).pc_data.reshape(-1)
     except (ValueError, RuntimeError, TypeError, KeyError, IndexError, struct.error) as error:
         raise ValueError(f"it is truncated, or does not match its header ({error})") from error
     if len(columns) != int(header["POINTS"][0]):
@@ -53,7 +54,9 @@ def _read_header(file: BinaryIO) -> Header:
         if values:
             header["FIELDS" if key == "COLUMNS" else key] = values
 
-    fields = [name.lower() if name in ("X", "Y", "Z") else name for name in header.get("FIELDS", [])]
+    fields = [
+        name.lower() if name in ("X", "Y", "Z") else name for name in header.get("FIELDS", [])
+    ]
     if not {"x", "y", "z"} <= set(fields):
         raise ValueError(f"expected the fields x, y and z, but found {' '.join(fields) or 'none'}")
     header["FIELDS"] = fields

@@ -1,0 +1,33 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!--
+  Fast DDS with 32 MB of shared memory. The default 0.5 MB is smaller than one scan, so a
+  best-effort link loses most of them. Give this file to the process that PUBLISHES the clouds:
+
+      export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds.xml
+
+  Where ROS is confined to one computer, use fastdds_localhost.xml.
+-->
+<dds xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+  <profiles>
+    <transport_descriptors>
+      <transport_descriptor>
+        <transport_id>large_shared_memory</transport_id>
+        <type>SHM</type>
+        <segment_size>33554432</segment_size>
+      </transport_descriptor>
+      <transport_descriptor>
+        <transport_id>udp</transport_id>
+        <type>UDPv4</type>
+      </transport_descriptor>
+    </transport_descriptors>
+    <participant profile_name="large_clouds" is_default_profile="true">
+      <rtps>
+        <userTransports>
+          <transport_id>large_shared_memory</transport_id>
+          <transport_id>udp</transport_id>
+        </userTransports>
+        <useBuiltinTransports>false</useBuiltinTransports>
+      </rtps>
+    </participant>
+  </profiles>
+</dds>

@@ -1,0 +1,117 @@
+"""What the node has seen lately, and what is likely wrong. Needs no ROS."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pc_selforder.ros.dds import PROFILE_VARIABLE
+
+WINDOW_S = 5.0
+"""Rates, latencies and trouble are reported for this long, and silence is reported after it."""
+
+OK, WARN, ERROR = 0, 1, 2
+"""The levels of diagnostic_msgs/DiagnosticStatus."""
+
+
+@dataclass(frozen=True)
+class Link:
+    """What the ROS graph says about the input topic."""
+
+    topic: str
+    profile: str
+    """The path of the Fast DDS profile to recommend."""
+    offers_reliable: tuple[bool, ...] = ()
+    """One entry for each PointCloud2 publisher."""
+    subscribed_reliable: bool = True
+    other_types: tuple[str, ...] = ()
+    """Message types other than PointCloud2 that are published on the topic."""
+    other_topics: tuple[str, ...] = ()
+    """PointCloud2 topics that the user may have meant."""
+
+    def explain_silence(self) -> str:
+        """Name the likeliest reason why no scan arrives."""
+        if not self.offers_reliable:
+            if self.other_types:
+                return (
+                    f"It carries {', '.join(self.other_types)}, not sensor_msgs/msg/PointCloud2. "
+                    "Set the driver to publish PointCloud2 (Livox: xfer_format 0)."
+                )
+            if self.other_topics:
+                return (
+                    f"Nothing publishes it, but there are clouds on {', '.join(self.other_topics)}."
+                    " Choose one with input:=TOPIC (launch) or --ros-args -r points:=TOPIC."
+                )
+            return "Nothing publishes it. Is the driver running, with the same ROS_DOMAIN_ID?"
+        if self.subscribed_reliable and not any(self.offers_reliable):
+            return (
+                "The driver is best effort but the node asks for reliable. Use reliability:=auto."
+            )
+        if self.subscribed_reliable:
+            return "A publisher is there but sends nothing. Is the sensor on, or the bag paused?"
+        return f"Either the sensor is silent or every scan is lost. {self.explain_loss()}"
+
+    def explain_loss(self) -> str:
+        """Name the likeliest reason why DDS loses scans."""
+        if self.subscribed_reliable:
+            return "The driver overwrote them before they were delivered. Is the link overloaded?"
+        return (
+            "A best-effort link loses clouds that do not fit the DDS buffers. Make the driver "
+            f"reliable, or with Fast DDS start it with {PROFILE_VARIABLE}={self.profile}"
+        )
+
+
+@dataclass
+class Health:
+    """Counts since start-up, and recent history. Times are seconds on a monotonic clock."""
+
+    heard_s: float
+    """When the last scan arrived, or the node became ready."""
+    counts: dict[str, int] = field(
+        default_factory=lambda: dict.fromkeys(("published", "dropped", "lost", "rejected"), 0)
+    )
+    last_error: str = ""
+    _latest_s: dict[str, float] = field(default_factory=dict)
+    _recent: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=1000))
+
+    def count(self, outcome: str, now_s: float, scans: int = 1) -> None:
+        """Record what became of some scans; `outcome` is a key of `counts`."""
+        if scans:
+            self.counts[outcome] += scans
+            self._latest_s[outcome] = now_s
+
+    def published(self, arrived_s: float, now_s: float) -> None:
+        self.count("published", now_s)
+        self._recent.append((now_s, now_s - arrived_s))
+
+    def status(self, link: Link, now_s: float) -> tuple[int, str]:
+        """Return the level and description of the worst current trouble."""
+        lately = {name for name, when_s in self._latest_s.items() if now_s - when_s < WINDOW_S}
+        if "rejected" in lately:
+            return ERROR, self.last_error
+        if now_s - self.heard_s >= WINDOW_S:
+            return WARN, f"No scans on {link.topic}. {link.explain_silence()}"
+        if "lost" in lately:
+            return WARN, f"Scans on {link.topic} are being lost. {link.explain_loss()}"
+        if "dropped" in lately:
+            return WARN, (
+                "Scans come faster than they are reduced, so older ones are dropped. Lower points, "
+                "or raise depth if the driver sends each scan in parts."
+            )
+        return OK, "Reducing scans" if lately else "Waiting for scans"
+
+    def figures(self, now_s: float) -> dict[str, str]:
+        """Return the counts, and the rate and latency of the last few seconds, as text."""
+        recent = np.array([row for row in self._recent if now_s - row[0] < WINDOW_S]).reshape(-1, 2)
+        times_s, latencies_s = recent.T
+        span_s = np.ptp(times_s) if len(recent) else 0.0
+        p50_s, p99_s = np.percentile(latencies_s, [50, 99]) if len(recent) else (np.nan, np.nan)
+        return {
+            "rate_hz": f"{(len(recent) - 1) / span_s if span_s else 0:.1f}",
+            "latency_p50_ms": f"{1e3 * p50_s:.1f}",
+            "latency_p99_ms": f"{1e3 * p99_s:.1f}",
+            **{name: str(count) for name, count in self.counts.items()},
+            "last_error": self.last_error,
+        }

@@ -1,0 +1,141 @@
+"""Playing scans through a node: a driver, the node and a listener, each in its own process."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.time import Time
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+from tqdm import tqdm
+
+from pc_selforder.ros.dds import allow_large_messages
+from pc_selforder.ros.inlet import TOPIC
+from pc_selforder.ros.messages import array_message
+from pc_selforder.ros.run import ros_context
+
+NODE_COMMAND = (sys.executable, "-m", "pc_selforder", "node")
+
+_START_TIMEOUT_S = 300.0
+_SETTLE_S = 1.0
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A stand-in for a LiDAR driver: it loops over `scans` until it has sent `count`."""
+
+    scans: Sequence[np.ndarray]
+    """(N,) structured arrays with x, y and z."""
+    count: int
+    rate_hz: float = 10.0
+    reliable: bool = True
+    large_profile: bool = True
+
+    def run(self) -> list[int]:
+        """Publish, and return each scan's stamp: the wall-clock time it was sent, in ns."""
+        if self.large_profile:
+            allow_large_messages(os.environ)
+        policy = ReliabilityPolicy.RELIABLE if self.reliable else ReliabilityPolicy.BEST_EFFORT
+        messages = [array_message(Header(frame_id="lidar"), scan) for scan in self.scans]
+        stamps_ns = []
+        with ros_context():
+            node = rclpy.create_node("driver")
+            publisher = node.create_publisher(
+                PointCloud2, TOPIC, QoSProfile(depth=5, reliability=policy)
+            )
+            deadline_s = time.monotonic() + 10 * _SETTLE_S
+            while not publisher.get_subscription_count() and time.monotonic() < deadline_s:
+                time.sleep(0.05)
+            start_s = time.monotonic() + _SETTLE_S  # The other side has to finish matching too.
+            for number in range(self.count):
+                time.sleep(max(0.0, start_s + number / self.rate_hz - time.monotonic()))
+                message = messages[number % len(messages)]
+                stamps_ns.append(time.time_ns())
+                message.header.stamp = Time(nanoseconds=stamps_ns[-1]).to_msg()
+                publisher.publish(message)
+            time.sleep(_SETTLE_S)
+            node.destroy_node()
+        return stamps_ns
+
+
+@dataclass
+class Recording:
+    """What arrived on one topic. Scans are known by their stamps, in ns."""
+
+    keep: int
+    """How many of the latest messages to hold on to."""
+    arrivals_ns: dict[int, int] = field(default_factory=dict)
+    messages: dict[int, PointCloud2] = field(default_factory=dict)
+
+    def add(self, message: PointCloud2) -> None:
+        stamp_ns = Time.from_msg(message.header.stamp).nanoseconds
+        self.arrivals_ns[stamp_ns] = time.time_ns()
+        self.messages[stamp_ns] = message
+        if len(self.messages) > self.keep:
+            del self.messages[min(self.messages)]
+
+    def latency_ms(self, percentile: float) -> float:
+        """Return a percentile of the time from the driver's publish call to the arrival."""
+        delays_ns = [arrival - stamp for stamp, arrival in self.arrivals_ns.items()]
+        return float(np.percentile(delays_ns, percentile)) / 1e6 if delays_ns else np.nan
+
+    def rate_hz(self) -> float:
+        times_ns = list(self.arrivals_ns.values())
+        return 1e9 * (len(times_ns) - 1) / (times_ns[-1] - times_ns[0]) if times_ns[1:] else np.nan
+
+
+@contextmanager
+def running(command: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
+    """Run a node's command, and stop it as Ctrl-C would."""
+    with subprocess.Popen(command) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
+def play(
+    process: subprocess.Popen[bytes], driver: Driver, recordings: dict[str, Recording]
+) -> list[int]:
+    """Drive the node in `process`, fill each topic's recording, and return the stamps sent."""
+    # A forked child would inherit this process's DDS threads and sockets.
+    spawn = multiprocessing.get_context("spawn")
+    with ros_context(), ProcessPoolExecutor(1, spawn) as pool:
+        node = rclpy.create_node("listener")
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        for topic, recording in recordings.items():
+            node.create_subscription(PointCloud2, topic, recording.add, 10)
+
+        def spin() -> None:
+            executor.spin_once(timeout_sec=0.1)
+            if process.poll() is not None:
+                raise ChildProcessError(f"the node stopped with status {process.returncode}")
+
+        deadline_s = time.monotonic() + _START_TIMEOUT_S
+        while not all(map(node.count_publishers, recordings)):
+            if time.monotonic() > deadline_s:
+                raise TimeoutError(f"the node did not appear within {_START_TIMEOUT_S:.0f} s")
+            spin()
+        sending = pool.submit(driver.run)
+        first = next(iter(recordings.values()))
+        with tqdm(total=driver.count, unit="scan", leave=False, disable=None) as progress:
+            while not sending.done():
+                spin()
+                progress.update(len(first.arrivals_ns) - progress.n)
+        executor.shutdown()
+        node.destroy_node()
+        return sending.result()

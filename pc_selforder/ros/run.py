@@ -1,0 +1,60 @@
+"""Running a node as a process that ends cleanly on Ctrl-C."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from pc_selforder.ros.dds import allow_large_messages
+
+_POLL_S = 0.1
+
+
+@contextmanager
+def ros_context(ros_arguments: Sequence[str] = ()) -> Iterator[None]:
+    """Start rclpy without its signal handlers, which shut it down under a running callback."""
+    arguments = ["pc_selforder", *ros_arguments]
+    try:
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # rclpy's own error types are private subclasses of this.
+        raise ValueError(f"ROS did not start: {error}") from error
+    try:
+        yield
+    finally:
+        rclpy.shutdown()
+
+
+def run_node(make_node: Callable[[], Node], ros_arguments: Sequence[str] = ()) -> None:
+    """Spin a node until SIGINT or SIGTERM. `ros2 launch` sends more than one."""
+    node = None
+    stopping = False
+
+    def stop(*_: object) -> None:
+        nonlocal stopping
+        first, stopping = not stopping, True
+        if first and node is None:
+            raise KeyboardInterrupt  # Do not sit out the rest of a long compilation.
+
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    allow_large_messages(os.environ)
+    with suppress(KeyboardInterrupt), ros_context(ros_arguments):
+        node = make_node()
+        gc.freeze()  # Otherwise a full collection walks all of numba's objects in mid-scan.
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not stopping:
+            executor.spin_once(timeout_sec=_POLL_S)
+        executor.shutdown()
+        node.destroy_node()
+    # Python restores the default handlers as it exits, and a late signal would then kill it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -1,0 +1,55 @@
+import pytest
+
+from pc_selforder.ros.health import ERROR, OK, WARN, WINDOW_S, Health, Link
+
+
+def link(**graph):
+    return Link("/points", "/config/fastdds.xml", **graph)
+
+
+BEST_EFFORT = link(offers_reliable=(False,), subscribed_reliable=False)
+
+
+@pytest.mark.parametrize(
+    ("graph", "advice"),
+    [
+        (link(), "ROS_DOMAIN_ID"),
+        (link(other_topics=("/ouster/points",)), "clouds on /ouster/points"),
+        (link(other_types=("livox_ros_driver2/msg/CustomMsg",)), "xfer_format"),
+        (link(offers_reliable=(True,)), "sends nothing"),
+        (link(offers_reliable=(False,)), "reliability:=auto"),
+        (BEST_EFFORT, "FASTRTPS_DEFAULT_PROFILES_FILE=/config/fastdds.xml"),
+    ],
+)
+def test_silence_is_explained_by_what_the_graph_shows(graph, advice):
+    health = Health(heard_s=0)
+    assert health.status(graph, WINDOW_S - 1) == (OK, "Waiting for scans")
+    level, message = health.status(graph, WINDOW_S)
+    assert level == WARN
+    assert message.startswith("No scans on /points.")
+    assert advice in message
+
+
+@pytest.mark.parametrize(
+    ("outcome", "level", "advice"),
+    [("lost", WARN, "fastdds.xml"), ("dropped", WARN, "depth"), ("rejected", ERROR, "no z field")],
+)
+def test_trouble_is_reported_until_it_has_passed(outcome, level, advice):
+    health = Health(heard_s=WINDOW_S, last_error="no z field")
+    health.count(outcome, 1, scans=3)
+    health.published(WINDOW_S, WINDOW_S)
+    assert health.status(BEST_EFFORT, WINDOW_S)[0] == level
+    assert advice in health.status(BEST_EFFORT, WINDOW_S)[1]
+    assert health.status(BEST_EFFORT, WINDOW_S + 1) == (OK, "Reducing scans")
+    assert health.figures(WINDOW_S + 1)[outcome] == "3"
+
+
+def test_rate_and_latency_cover_only_recent_scans():
+    health = Health(heard_s=0)
+    health.published(0, 1)
+    for scan in range(11):
+        health.published(20 + scan / 10, 20 + scan / 10 + 0.004)
+    figures = health.figures(21.5)
+    assert (figures["rate_hz"], figures["latency_p99_ms"]) == ("10.0", "4.0")
+    assert figures["published"] == "12"
+    assert health.figures(60)["rate_hz"] == "0.0"

@@ -1,0 +1,41 @@
+"""The launch file's arguments. These need ROS's own `launch`, which no package index has."""
+
+import runpy
+
+import pytest
+
+from pc_selforder.parameters import PARAMETERS
+
+pytest.importorskip("launch_ros", reason="launch_ros comes only with a sourced ROS 2")
+
+
+@pytest.fixture
+def start(repository):
+    """Run the launch description up to its node, and return that node's parameter overrides."""
+    from launch import LaunchContext
+    from launch_ros.utilities import evaluate_parameters
+
+    def evaluate(**arguments):
+        module = runpy.run_path(str(repository / "launch" / "reduce.launch.py"))
+        context = LaunchContext()
+        context.launch_configurations.update(arguments)
+        *declarations, function = module["generate_launch_description"]().entities
+        assert {declaration.name for declaration in declarations} >= {"input", *PARAMETERS}
+        for declaration in declarations:
+            declaration.execute(context)
+        [node] = function.execute(context)
+        return evaluate_parameters(context, node._Node__parameters)
+
+    return evaluate
+
+
+def test_only_the_arguments_given_override_the_parameter_file(start, repository):
+    file = repository / "config" / "parameters.yaml"
+    found = start(params_file=str(file), gain="4", up="[0, -1, 0.5]", model="2024")
+    assert found == (file, {"gain": 4.0, "up": (0.0, -1.0, 0.5), "model": "2024"})
+
+
+@pytest.mark.parametrize(("name", "text"), [("points", "0"), ("params_file", "absent.yaml")])
+def test_a_bad_argument_stops_the_launch(start, name, text):
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        start(**{name: text})

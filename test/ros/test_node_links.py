@@ -1,0 +1,81 @@
+"""How the node meets drivers, falls behind and reports."""
+
+import pytest
+from rclpy.qos import ReliabilityPolicy
+from rig import qos
+from sensor_msgs.msg import PointCloud2
+from wire import make_message, make_points
+
+SCAN = make_message(make_points())
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Report silence at once."""
+    monkeypatch.setattr("pc_selforder.ros.health.WINDOW_S", 0.0)
+    monkeypatch.setattr("pc_selforder.ros.node._REPORT_PERIOD_S", 0.05)
+
+
+def test_drivers_of_either_kind_are_heard_when_they_appear_and_restart(rig):
+    rig.start_node(points=100).listen("points_reduced")
+    for reliable in False, False, True, True, False:
+        [reduced] = rig.start_driver(reliable).exchange(SCAN)
+        assert reduced.width == 100
+
+
+def test_a_best_effort_driver_that_was_there_first_is_heard(rig):
+    rig.driver = rig.world.create_publisher(PointCloud2, "points", qos(reliable=False))
+    rig.start_node(points=100).listen("points_reduced")
+    rig.wait_for(rig.driver.get_subscription_count)
+    assert rig.exchange(SCAN)[0].width == 100
+
+
+def test_both_kinds_of_driver_are_heard_on_one_topic(rig):
+    reliable = rig.world.create_publisher(PointCloud2, "points", qos())
+    rig.start_node(points=100).start_driver(reliable=False).listen("points_reduced")
+    for driver in rig.driver, reliable:
+        rig.driver = driver
+        rig.wait_for(rig.driver.get_subscription_count)
+        assert rig.exchange(SCAN)[0].width == 100
+
+
+def test_a_chosen_reliability_is_kept(rig):
+    rig.driver = rig.world.create_publisher(PointCloud2, "points", qos())
+    rig.start_node(reliability="best_effort").diagnosis()
+    assert rig.input_reliability() == [ReliabilityPolicy.BEST_EFFORT]
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+def test_only_the_newest_scans_are_reduced_and_the_rest_are_counted(rig, depth):
+    rig.start_node(depth=depth).start_driver().listen("points_reduced")
+    stamps = [rig.send(SCAN) for _ in range(10)]  # The node is not spinning: it is "busy".
+    assert rig.driver.wait_for_all_acked()
+    rig.wait_for(lambda: rig.answers(stamps[-1]))
+    assert [m.header.stamp.sec for m in rig.heard["points_reduced"]] == stamps[-depth:]
+    status = rig.diagnosis(lambda status: status["published"] == str(depth))
+    assert (status["dropped"], status["lost"]) == (str(10 - depth), "0")
+
+
+def test_diagnostics_run_while_simulated_time_stands_still(rig):
+    rig.start_node(backend="cpu", use_sim_time=True).start_driver(reliable=False)
+    rig.listen("points_reduced").exchange(SCAN)
+    status = rig.diagnosis(lambda status: status["published"] == "1")
+    assert (status["backend"], status["last_error"]) == ("cpu", "")
+    assert {"rate_hz", "latency_p50_ms", "latency_p99_ms", "dropped"} <= set(status)
+
+
+@pytest.mark.parametrize(
+    ("topic", "reliable", "advice"),
+    [
+        ("ouster/points", True, "/ouster/points"),
+        ("points", True, "sends nothing"),
+        ("points", False, "FASTRTPS_DEFAULT_PROFILES_FILE"),
+    ],
+)
+def test_silence_is_logged_with_its_likely_cause(rig, impatient, topic, reliable, advice):
+    rig.world.create_publisher(PointCloud2, topic, qos(reliable))
+    rig.start_node()
+    assert rig.diagnosis(lambda status: advice in status["message"])["level"] == 1
+    [warning] = rig.wait_for(lambda: rig.logged(advice))
+    assert warning.msg.startswith(f"No scans on {rig.namespace}/points.")
+    assert "points_reduced" not in warning.msg

@@ -1,0 +1,116 @@
+"""The node as its own process, where DDS really has to carry the bytes."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from rig import PATIENCE_S
+from wire import DRIVERS, make_message, make_points
+
+from pc_selforder.ros.playback import NODE_COMMAND
+
+SMALL = make_message(make_points())
+
+SUBSCRIBER = """
+import rclpy, sys
+from sensor_msgs.msg import PointCloud2
+rclpy.init()
+node = rclpy.create_node("stalled", namespace=sys.argv[1])
+for topic in "points_reduced", "points_features":
+    node.create_subscription(PointCloud2, topic, lambda _: None, 5)
+rclpy.spin(node)
+"""
+
+OTHER_TYPE = """
+import rclpy, sys
+from sensor_msgs.msg import LaserScan
+rclpy.init()
+node = rclpy.create_node("scanner", namespace=sys.argv[1])
+node.create_publisher(LaserScan, "points", 1)
+rclpy.spin(node)
+"""
+
+
+@pytest.fixture
+def start():
+    with ExitStack() as stack:
+
+        def start_process(*command):
+            process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+            stack.enter_context(process)
+            stack.callback(process.communicate, timeout=PATIENCE_S)
+            stack.callback(process.send_signal, signal.SIGINT)
+            stack.callback(process.send_signal, signal.SIGCONT)
+            return process
+
+        yield start_process
+
+
+def start_node(start, rig):
+    return start(*NODE_COMMAND, "--ros-args", "-r", f"__ns:={rig.namespace}")
+
+
+def connect(rig, reliable=True):
+    """Matching is seen on one side first, so send until a scan comes back on both topics."""
+    rig.start_driver(reliable).listen("points_reduced", "points_features")
+    timer = rig.world.create_timer(0.1, lambda: rig.send(SMALL))
+    rig.wait_for(lambda: all(rig.heard.values()))
+    timer.cancel()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_repeated_signals_end_a_busy_node_cleanly(rig, start, stop):
+    node = start_node(start, rig)
+    connect(rig)
+
+    def ended():
+        rig.send(SMALL)
+        node.send_signal(stop)
+        return node.poll() is not None
+
+    rig.wait_for(ended)
+    assert node.returncode == 0
+    assert "Traceback" not in node.stderr.read()
+
+
+def test_ctrl_c_during_start_up_is_clean(rig, start):
+    node = start_node(start, rig)
+    assert any("Preparing" in line for line in node.stderr)
+    node.send_signal(signal.SIGINT)
+    assert "Traceback" not in node.stderr.read()
+    assert node.wait() == 0
+
+
+def test_a_stalled_subscriber_does_not_stall_the_node(rig, start):
+    start_node(start, rig)
+    stalled = start(sys.executable, "-c", SUBSCRIBER, rig.namespace)
+    connect(rig)
+    rig.wait_for(lambda: rig.world.count_subscribers("points_features") == 2)
+    scan = make_message(make_points(size=10_000))
+    rig.exchange(scan)
+    stalled.send_signal(signal.SIGSTOP)
+    # More than the publisher's history and its shared memory hold.
+    assert [rig.exchange(scan)[1].width for _ in range(40)] == [8192] * 40
+
+
+def test_a_best_effort_link_that_loses_large_clouds_is_named(rig, start):
+    node = start_node(start, rig)
+    connect(rig, reliable=False)  # This process has Fast DDS's default 0.5 MB of shared memory.
+    node.send_signal(signal.SIGSTOP)  # So that it cannot keep up with the fragments by luck.
+    os.waitpid(node.pid, os.WUNTRACED)
+    rig.send(make_message(make_points(DRIVERS["ouster"][0], size=131_072)))
+    node.send_signal(signal.SIGCONT)
+    rig.world.create_timer(0.1, lambda: rig.send(SMALL))
+    status = rig.diagnosis(lambda status: status["lost"] != "0")
+    assert "are being lost. A best-effort link" in status["message"]
+    assert status["message"].endswith("fastdds_localhost.xml")
+
+
+def test_a_topic_of_another_type_is_named(rig, start, monkeypatch):
+    monkeypatch.setattr("pc_selforder.ros.health.WINDOW_S", 0.0)
+    start(sys.executable, "-c", OTHER_TYPE, rig.namespace)
+    status = rig.start_node().diagnosis(lambda status: "LaserScan" in status["message"])
+    assert "not sensor_msgs/msg/PointCloud2" in status["message"]

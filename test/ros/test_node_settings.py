@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
+from wire import DRIVERS, column, make_message, make_points, source_rows
+
+from pc_selforder import Reducer
+
+POINTS = make_points(DRIVERS["ouster"][0])
+BAD_BUDGETS = [0, -5, float("nan"), 2.5, "many", True]
+
+
+def kept_rows(rig, points=POINTS):
+    return source_rows(rig.exchange(make_message(points))[0], points)
+
+
+@pytest.mark.parametrize("points", BAD_BUDGETS)
+def test_a_bad_budget_is_refused_at_start_up(rig, points):
+    with pytest.raises(ValueError, match="points must be a whole number"):
+        rig.start_node(points=points)
+
+
+def test_a_bad_budget_is_refused_at_run_time_and_the_old_one_stays(rig):
+    rig.start_node(points=100).start_driver().listen("points_reduced")
+    for points in [*BAD_BUDGETS, None]:
+        result = rig.set_parameter("points", points)
+        assert not result.successful
+        assert "points must be a whole number" in result.reason
+    assert rig.node.get_parameter("points").value == 100
+    assert len(kept_rows(rig)) == 100
+
+
+def test_budget_and_gain_change_at_run_time(rig):
+    rig.start_node(points=100, order="rank").start_driver().listen("points_reduced")
+    assert rig.set_parameter("points", 300.0).successful
+    for gain in 1, 64, 0:
+        assert rig.set_parameter("gain", gain).successful
+        expected = Reducer(points=300, gain=gain or None).select(POINTS).indices
+        assert np.array_equal(kept_rows(rig), expected)
+
+
+def test_a_start_up_parameter_cannot_change_later(rig):
+    assert not rig.start_node().set_parameter("depth", 4).successful
+
+
+def test_up_reaches_the_reducer(rig):
+    rig.start_node(points=200, order="rank", up=[0, -1, 0]).start_driver().listen("points_reduced")
+    assert np.array_equal(kept_rows(rig), Reducer(points=200, up=(0, -1, 0)).select(POINTS).indices)
+
+
+def test_each_order_holds_the_same_points_on_both_topics(rig):
+    rig.start_node(points=200).start_driver().listen("points_reduced", "points_features")
+    best_first = Reducer(points=200).select(POINTS).indices
+    for order, expected in {
+        "input": np.sort(best_first),
+        "rank": best_first,
+        "time": best_first[np.argsort(POINTS["t"][best_first])],
+    }.items():
+        assert rig.set_parameter("order", order).successful
+        assert np.array_equal(kept_rows(rig), expected)
+        assert np.array_equal(
+            best_first[column(rig.heard["points_features"][-1], "rank")], expected
+        )
+
+
+def test_time_order_without_a_time_field_warns_and_keeps_the_input_order(rig):
+    rig.start_node(points=200, order="time").start_driver().listen("points_reduced")
+    assert (np.diff(kept_rows(rig, make_points())) > 0).all()
+    assert rig.wait_for(lambda: rig.logged("no field named t, time"))
+
+
+def test_a_cloud_over_the_limit_is_refused_with_one_throttled_error(rig, monkeypatch):
+    monkeypatch.setattr("pc_selforder.ros.node._REPEAT_LOG_S", 3600)
+    rig.start_node(max_points=500, depth=3).start_driver().listen("points_reduced")
+    stamps = [rig.send(make_message(make_points(size=501))) for _ in range(3)]
+    status = rig.diagnosis(lambda status: status["rejected"] == "3")
+    assert "max_points" in status["last_error"]
+    assert "500" in status["last_error"]
+    assert len(kept_rows(rig, make_points(size=500))) == 500
+    assert not any(map(rig.answers, stamps))
+    assert len(rig.logged("Rejected")) == 1
+
+
+def test_features_are_computed_only_for_a_subscriber(rig, monkeypatch):
+    calls = []
+    describe = Reducer.describe
+    rig.start_node(points=100).start_driver().listen("points_reduced")
+    monkeypatch.setattr(Reducer, "describe", lambda self: calls.append(1) or describe(self))
+    kept_rows(rig)
+    assert calls == []
+    kept_rows(rig.listen("points_features"))
+    assert calls == [1]
+
+
+def test_features_can_be_turned_off(rig):
+    rig.start_node(points=100, features=False).start_driver().listen("points_reduced")
+    assert len(kept_rows(rig)) == 100
+    assert rig.world.count_publishers("points_features") == 0
+
+
+def test_outputs_are_reliable_and_volatile_unless_overridden(rig):
+    override = f"qos_overrides.{rig.namespace}/points_features.publisher.reliability"
+    rig.start_node(**{override: "best_effort"})
+    rig.listen("points_reduced", "points_features", reliable=False)
+    [reduced], [features] = map(rig.world.get_publishers_info_by_topic, rig.heard)
+    assert reduced.qos_profile.reliability == ReliabilityPolicy.RELIABLE
+    assert reduced.qos_profile.durability == DurabilityPolicy.VOLATILE
+    assert features.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+    assert len(kept_rows(rig.start_driver())) == len(POINTS)

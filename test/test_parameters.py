@@ -1,0 +1,84 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pc_selforder.parameters import PARAMETERS, check
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cleaned"),
+    [
+        ("points", 4.0, 4),
+        ("points", np.int32(7), 7),
+        ("max_points", 1e6, 1_000_000),
+        ("gain", 4, 4.0),
+        ("gain", np.float32(64), 64.0),
+        ("gain", 0, 0.0),
+        ("features", np.bool_(False), False),
+        ("model", Path("models/mine"), "models/mine"),
+        ("up", [0, -1, 0], (0.0, -1.0, 0.0)),
+        ("up", np.array([1, 0, 0.5]), (1.0, 0.0, 0.5)),
+    ],
+)
+def test_values_are_cleaned_to_the_parameters_type(name, value, cleaned):
+    assert check(name, value) == cleaned
+    assert type(check(name, value)) is type(cleaned)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("points", [0, -1, 2.5, np.nan, np.inf, True, np.bool_(True), "8", None, 10**400, [8]]),
+        ("gain", [0.5, 64.1, -1, np.nan, True, "4"]),
+        ("features", [1, "true", None]),
+        ("backend", ["gpu", "CPU", "", 1]),
+        ("model", [3, None]),
+        ("up", [(0, 0, 0), (0, 1), (0, 0, 1, 0), (0, 0, np.nan), (0, 0, True), "001", 1]),
+        ("up", [np.array(1.0), np.eye(3)]),
+        ("order", ["best"]),
+        ("depth", [0, 2**40]),
+    ],
+)
+def test_a_refusal_names_the_parameter_its_range_and_the_value(name, values):
+    for value in values:
+        with pytest.raises(ValueError, match=f"^{name} must be") as refusal:
+            check(name, value)
+        assert PARAMETERS[name].range in str(refusal.value)
+        assert repr(value) in str(refusal.value)
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(ValueError, match=r"'point'.*points, features"):
+        check("point", 1)
+
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4)
+
+
+@given(st.sampled_from(list(PARAMETERS)), SCALARS | st.lists(SCALARS, max_size=4))
+def test_any_value_is_refused_or_cleaned_for_good(name, value):
+    try:
+        cleaned = check(name, value)
+    except ValueError:
+        return
+    assert type(cleaned) is PARAMETERS[name].type
+    assert check(name, cleaned) == cleaned
+
+
+def test_the_shipped_yaml_holds_exactly_the_defaults(repository):
+    content = yaml.safe_load((repository / "config" / "parameters.yaml").read_text())
+    found = {name: check(name, value) for name, value in content["/**"]["ros__parameters"].items()}
+    assert found == {name: parameter.default for name, parameter in PARAMETERS.items()}
+
+
+@pytest.mark.parametrize("parameter", PARAMETERS.values(), ids=PARAMETERS)
+def test_the_manual_agrees_with_the_table(repository, parameter):
+    lines = (repository / "docs" / "node.md").read_text().splitlines()
+    [row] = [line for line in lines if line.startswith(f"| `{parameter.name}` |")]
+    _, default, *words = (cell.strip() for cell in row.strip("|").split("|"))
+    assert check(parameter.name, yaml.safe_load(default.strip("`"))) == parameter.default
+    assert words == [parameter.range, "yes" if parameter.live else "no", parameter.help]
