@@ -1,0 +1,45 @@
+"""Package metadata, for both pip and colcon. The version and description come from package.xml."""
+
+from glob import glob
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+NAME = "pc_selforder"
+MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
+
+DEMO = ["matplotlib>=3.5", "pypcd4>=1.4", "tqdm"]
+TRAIN = ["torch", "onnx", "onnxscript", "safetensors", "scipy", "tqdm", "pyyaml", "pypcd4>=1.4"]
+TEST = ["pytest", "hypothesis", "build", "setuptools", "wheel"]
+
+setup(
+    name=NAME,
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    maintainer=MANIFEST.findtext("maintainer"),
+    license=MANIFEST.findtext("license"),
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*", "training", "training.*"]),
+    package_data={NAME: ["weights/*/*", "ros/*.xml"], "training": ["presets/*.yaml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*")),
+    ],
+    install_requires=["numpy>=1.21", "numba>=0.59", "onnxruntime>=1.17"],
+    extras_require={
+        "demo": DEMO,
+        "train": TRAIN,
+        "test": TEST,
+        "all": sorted({*DEMO, *TRAIN, *TEST}),
+    },
+    entry_points={
+        "console_scripts": [
+            f"pc-selforder = {NAME}.cli:main",
+            f"reduce_node = {NAME}.cli.node:main",
+        ],
+    },
+    zip_safe=False,
+)

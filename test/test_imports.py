@@ -1,0 +1,76 @@
+"""Imports go one way: training -> pc_selforder; cli -> ros -> reducer -> backends -> geometry."""
+
+import ast
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+ROS = ("rclpy", "rcl_interfaces", "sensor_msgs", "std_msgs", "diagnostic_msgs")
+
+# A part may import its own layer and those below. Parts that are not named here are the lowest.
+LAYERS = {"__main__": 5, "cli": 4, "ros": 3, "__init__": 2, "reducer": 2, "backends": 1}
+
+
+def imports_of(path):
+    """Every dotted name that a file imports, also inside functions."""
+    package = ".".join(path.relative_to(ROOT).parent.parts)
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def layer_of(part):
+    is_module = any((ROOT / "pc_selforder" / name).exists() for name in (part, f"{part}.py"))
+    return LAYERS.get(part if is_module else "__init__", 0)
+
+
+@pytest.fixture(scope="module")
+def edges():
+    """(file, its part of the package, the parts of one name that it imports)."""
+    found = [
+        (path.name, path.relative_to(ROOT / "pc_selforder").parts[0].removesuffix(".py"), name)
+        for path in (ROOT / "pc_selforder").rglob("*.py")
+        for name in imports_of(path)
+    ]
+    assert ("node.py", "ros", "rclpy.node.Node") in found
+    return [(file, part, name.split(".")) for file, part, name in found]
+
+
+def test_no_part_imports_from_a_layer_above_it(edges):
+    inner = [edge for edge in edges if edge[2][0] == "pc_selforder" and edge[2][1:]]
+    assert [edge for edge in inner if layer_of(edge[2][1]) > layer_of(edge[1])] == []
+
+
+def test_the_robots_code_never_imports_training(edges):
+    assert [edge for edge in edges if edge[2][0] == "training"] == []
+
+
+def test_only_the_ros_part_imports_ros(edges):
+    assert [edge for edge in edges if edge[2][0] in ROS and edge[1] != "ros"] == []
+    in_training = (name for path in ROOT.glob("training/**/*.py") for name in imports_of(path))
+    assert [name for name in in_training if name.split(".")[0] in ROS] == []
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("from pc_selforder.cli import main; main([])", {"numpy", "numba", "rclpy"}),
+        ("import pc_selforder.ros.layout, pc_selforder.ros.health", {"numba", *ROS}),
+        ("import pc_selforder.ros.node", {"torch", "matplotlib", "pypcd4", "tqdm"}),
+    ],
+    ids=["help", "parsing", "node"],
+)
+def test_entry_points_load_only_what_they_need(code, unwanted):
+    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
+    command = [sys.executable, "-c", f"{report}; {code}"]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert "Traceback" not in result.stderr
+    assert "pc_selforder" in result.stdout.split()
+    assert unwanted.isdisjoint(result.stdout.split())
