@@ -78,6 +78,7 @@ def test_the_shipped_yaml_holds_exactly_the_defaults(repository):
 @pytest.mark.parametrize("parameter", PARAMETERS.values(), ids=PARAMETERS)
 def test_the_manual_agrees_with_the_table(repository, parameter):
     lines = (repository / "docs" / "node.md").read_text().splitlines()
+    lines = lines[lines.index("## Parameters") :]
     [row] = [line for line in lines if line.startswith(f"| `{parameter.name}` |")]
     _, default, *words = (cell.strip() for cell in row.strip("|").split("|"))
     assert check(parameter.name, yaml.safe_load(default.strip("`"))) == parameter.default

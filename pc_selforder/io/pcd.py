@@ -9,7 +9,7 @@ from __future__ import annotations
 import io
 import struct
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def read_pcd(path: Path) -> np.ndarray:
         rows = (b" ".join(line.split()) for line in body.rstrip(b"\0").splitlines())
         body = b"\n".join([row for row in rows if row][: int(header["POINTS"][0])])
     text = "".join(f"{key} {' '.join(header[key])}\n" for key in _KEYS)
-    tidy = io.BufferedReader(io.BytesIO(text.encode() + body))
+    tidy: Any = io.BytesIO(text.encode() + body)  # pypcd4's annotation admits only real files.
     try:
         columns = PointCloud.from_fileobj(tidy).pc_data.reshape(-1)
     except (ValueError, RuntimeError, TypeError, KeyError, IndexError, struct.error) as error:
