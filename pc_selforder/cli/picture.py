@@ -22,7 +22,7 @@ def save_picture(path: Path, cloud: np.ndarray, output: np.ndarray) -> None:
     centre = np.median(scan, axis=0)
     radius_m = max(float(np.percentile(np.linalg.norm(scan - centre, axis=1), 88)), 1e-3)
     heights = colormaps["viridis"](0.25 + 0.75 * _stretch(scan[:, 2]))
-    importance = colormaps["plasma"](0.15 + 0.85 * scores)
+    importance = colormaps["plasma"](0.25 + 0.75 * scores)
     panels = [
         (f"Input: {len(scan):,} points", "coloured by height", scan, heights),
         (f"Kept: {len(kept):,} points", "coloured by score, yellow highest", kept, importance),

@@ -194,6 +194,14 @@ def test_a_real_drivers_message_is_reduced(rig, shared_data):
     reduce(rig, np.frombuffer(message.data, layout(26, XYZ)), message)
 
 
+def test_millions_of_points_go_through(rig):
+    points = make_points(layout(16, f"{XYZ} row:u4:12"), size=2_600_000)
+    points["row"] = np.arange(len(points))
+    reduced, _ = rig.exchange(make_message(points))
+    assert reduced.width == K
+    assert reduced.data.tobytes() == rows_of(points)[column(reduced, "row")].tobytes()
+
+
 def test_each_message_is_handled_alone_with_nothing_left_to_compile(rig):
     first = make_points()
     before = reduce(rig, first)

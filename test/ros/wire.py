@@ -93,10 +93,18 @@ def make_message(points, height=1, **changes):
 
 
 def source_rows(output, points):
-    """Which row of `points` each output point equals byte for byte. Fails if there is none."""
-    index = {row.tobytes(): number for number, row in enumerate(rows_of(points))}
-    rows = np.frombuffer(output.data, np.uint8).reshape(-1, output.point_step)
-    return np.array([index[row.tobytes()] for row in rows], int)
+    """Which row of `points` each output point equals byte for byte. Fails if there is none.
+
+    Real scans repeat whole rows; of equal ones, the next in the input's order is taken.
+    """
+    index = {}
+    for number, row in enumerate(rows_of(points)):
+        index.setdefault(row.tobytes(), []).append(number)
+    found = [-1]
+    for row in np.frombuffer(output.data, np.uint8).reshape(-1, output.point_step):
+        equal = index[row.tobytes()]
+        found.append(next((number for number in equal if number > found[-1]), equal[0]))
+    return np.array(found[1:], int)
 
 
 def column(message, name):
