@@ -13,7 +13,11 @@ SECTORS = 720
 
 @njit(cache=True, fastmath=True)
 def cast_terrain(
-    table: np.ndarray, shape: tuple[float, ...], origin: np.ndarray, rays: np.ndarray, reach_m: float
+    table: np.ndarray,
+    shape: tuple[float, ...],
+    origin: np.ndarray,
+    rays: np.ndarray,
+    reach_m: float,
 ) -> np.ndarray:
     """(N,) range to the terrain along (N, 3) unit `rays`, or MISS."""
     ranges = np.full(len(rays), MISS)
@@ -21,11 +25,15 @@ def cast_terrain(
         dx, dy, dz = rays[i]
         above, t = 0.0, 0.0
         while t < reach_m:
-            clearance = origin[2] + t * dz - elevation(table, shape, origin[0] + t * dx, origin[1] + t * dy)
+            clearance = (
+                origin[2] + t * dz - elevation(table, shape, origin[0] + t * dx, origin[1] + t * dy)
+            )
             if clearance < 0:
                 for _ in range(7):
                     mid = (above + t) / 2
-                    if origin[2] + mid * dz < elevation(table, shape, origin[0] + mid * dx, origin[1] + mid * dy):
+                    if origin[2] + mid * dz < elevation(
+                        table, shape, origin[0] + mid * dx, origin[1] + mid * dy
+                    ):
                         t = mid
                     else:
                         above = mid
@@ -41,22 +49,38 @@ def _clip(span: tuple[float, float], offset: float, rate: float) -> tuple[float,
     """The part of `span` where offset + t * rate <= 0."""
     if abs(rate) < 1e-12:
         return span if offset <= 0 else (MISS, -MISS)
-    return (span[0], min(span[1], -offset / rate)) if rate > 0 else (max(span[0], -offset / rate), span[1])
+    return (
+        (span[0], min(span[1], -offset / rate))
+        if rate > 0
+        else (max(span[0], -offset / rate), span[1])
+    )
 
 
 @njit(cache=True, fastmath=True)
 def _span(solid: np.void, origin: np.ndarray, ray: np.ndarray) -> tuple[float, float]:
-    """Where a ray enters and leaves a solid, worked out in the frame in which the solid spans -1 to 1."""
+    """Where a ray enters and leaves a solid, worked out where the solid spans -1 to 1."""
     cos, sin, half = math.cos(solid["yaw"]), math.sin(solid["yaw"]), solid["half"]
-    ox, oy, oz = origin[0] - solid["centre"][0], origin[1] - solid["centre"][1], origin[2] - solid["centre"][2]
+    ox, oy, oz = (
+        origin[0] - solid["centre"][0],
+        origin[1] - solid["centre"][1],
+        origin[2] - solid["centre"][2],
+    )
     x, y, z = (cos * ox + sin * oy) / half[0], (cos * oy - sin * ox) / half[1], oz / half[2]
-    u, v, w = (cos * ray[0] + sin * ray[1]) / half[0], (cos * ray[1] - sin * ray[0]) / half[1], ray[2] / half[2]
+    u, v, w = (
+        (cos * ray[0] + sin * ray[1]) / half[0],
+        (cos * ray[1] - sin * ray[0]) / half[1],
+        ray[2] / half[2],
+    )
     span = _clip(_clip((-MISS, MISS), z - 1, w), -z - 1, -w)
     if solid["shape"] == BOX:
         lean, corner = solid["taper"] / 2, 2 - solid["chamfer"]
         for a in (-1.0, 1.0):
             span = _clip(span, a * x + lean * (z + 1) - 1, a * u + lean * w)
-            span = _clip(span, a * y + lean * half[1] / half[0] * (z + 1) - 1, a * v + lean * half[1] / half[0] * w)
+            span = _clip(
+                span,
+                a * y + lean * half[1] / half[0] * (z + 1) - 1,
+                a * v + lean * half[1] / half[0] * w,
+            )
             span = _clip(_clip(span, a * x + y - corner, a * u + v), a * x - y - corner, a * u - v)
         return span
     if solid["shape"] != BALL:
@@ -70,10 +94,14 @@ def _span(solid: np.void, origin: np.ndarray, ray: np.ndarray) -> tuple[float, f
 
 
 @njit(cache=True, fastmath=True)
-def cast_solids(solids: np.ndarray, origin: np.ndarray, rays: np.ndarray, ranges: np.ndarray, seed: int) -> np.ndarray:
-    """Shorten `ranges` where a solid is nearer. Returns (N,): the solid that each ray hit, or -1."""
+def cast_solids(
+    solids: np.ndarray, origin: np.ndarray, rays: np.ndarray, ranges: np.ndarray, seed: int
+) -> np.ndarray:
+    """Shorten `ranges` where a solid is nearer. Returns (N,): the solid each ray hit, or -1."""
     np.random.seed(seed)
-    sector = np.floor(np.arctan2(rays[:, 1], rays[:, 0]) / math.tau * SECTORS).astype(np.int64) % SECTORS
+    sector = (
+        np.floor(np.arctan2(rays[:, 1], rays[:, 0]) / math.tau * SECTORS).astype(np.int64) % SECTORS
+    )
     by_sector = np.argsort(sector, kind="mergesort")
     starts = np.searchsorted(sector[by_sector], np.arange(SECTORS + 1))
     hit = np.full(len(rays), -1)

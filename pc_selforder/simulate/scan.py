@@ -26,7 +26,12 @@ def rotation(yaw: float, pitch: float, roll: float) -> np.ndarray:
     matrix = np.eye(3)
     for angle, a, b in ((yaw, 0, 1), (pitch, 2, 0), (roll, 1, 2)):
         turn = np.eye(3)
-        turn[[a, a, b, b], [a, b, a, b]] = math.cos(angle), -math.sin(angle), math.sin(angle), math.cos(angle)
+        turn[[a, a, b, b], [a, b, a, b]] = (
+            math.cos(angle),
+            -math.sin(angle),
+            math.sin(angle),
+            math.cos(angle),
+        )
         matrix = matrix @ turn
     return matrix
 
@@ -47,10 +52,16 @@ def _observe(
     blades = terrain.grass_m * rng.random(len(rays)) ** 3 / np.maximum(np.abs(rays[:, 2]), 0.15)
     ranges[grass] -= np.minimum(blades, ranges / 4)[grass]
     # Far, grazing ground returns little light.
-    dark = np.where(ground, (ranges / world.between(45, 130)) ** 4, solids["dark"][hit]) + world.between(0, 0.1)
+    dark = np.where(
+        ground, (ranges / world.between(45, 130)) ** 4, solids["dark"][hit]
+    ) + world.between(0, 0.1)
     ranges[(rng.random(len(rays)) < dark) | (ranges > reach_m) | (ranges < 0.3)] = np.inf
     # Wet road and glossy paint throw ghosts below the ground; dust and rain return early.
-    ghost = (rays[:, 2] < 0) & (kind == Kind.VEHICLE) & (rng.random(len(rays)) < world.between(-0.004, 0.004))
+    ghost = (
+        (rays[:, 2] < 0)
+        & (kind == Kind.VEHICLE)
+        & (rng.random(len(rays)) < world.between(-0.004, 0.004))
+    )
     stray = ghost | (rng.random(len(rays)) < world.between(-0.0004, 0.0003))
     ranges[stray] *= rng.uniform(0.4, 2, stray.sum())
     kind[stray] = Kind.NOISE
@@ -58,9 +69,13 @@ def _observe(
 
 
 def simulate(
-    seed: int, scene: str = "street", sensor: str = "spin64", advance_m: float = 0.0, height_m: float | None = None
+    seed: int,
+    scene: str = "street",
+    sensor: str = "spin64",
+    advance_m: float = 0.0,
+    height_m: float | None = None,
 ) -> Scan:
-    """One scan. The seed fixes the scene and the mount; `advance_m` moves the sensor forward through it."""
+    """One scan. The seed fixes the scene and the mount; `advance_m` drives the sensor forward."""
     for name, known in ((scene, SCENES), (sensor, SENSORS)):
         if name not in known:
             raise ValueError(f"the simulator has no {name!r}; choose from {', '.join(known)}")
@@ -68,11 +83,21 @@ def simulate(
     rays, ring = beams(sensor, world.rng)
     on_a_car = scene == "street" and world.chance(0.8)
     usual_m = world.between(1.5, 2.3) if on_a_car else world.between(0.3, 1.6)
-    origin = np.array([advance_m, 0, world.ground(advance_m, 0) + (usual_m if height_m is None else height_m)])
+    origin = np.array(
+        [advance_m, 0, world.ground(advance_m, 0) + (usual_m if height_m is None else height_m)]
+    )
     mount = rotation(0, *world.rng.normal(0, 0.015 if world.chance(0.8) else 0.1, 2))
-    reach_m, noise_m, ring_error_m = world.between(70, 120), world.between(0.005, 0.025), world.between(0, 0.04)
+    reach_m, noise_m, ring_error_m = (
+        world.between(70, 120),
+        world.between(0.005, 0.025),
+        world.between(0, 0.04),
+    )
     rng = np.random.default_rng([seed, int(abs(advance_m) * 1000)])
     ranges, kind, thing = _observe(world, origin, rays @ mount.T, reach_m, rng)
-    ranges += rng.normal(0, noise_m, len(rays)) + world.rng.normal(0, ring_error_m, ring.max() + 1)[ring]
+    ranges += (
+        rng.normal(0, noise_m, len(rays)) + world.rng.normal(0, ring_error_m, ring.max() + 1)[ring]
+    )
     seen = np.isfinite(ranges)
-    return Scan((rays[seen] * ranges[seen, None]).astype(np.float32), ring[seen], kind[seen], thing[seen])
+    return Scan(
+        (rays[seen] * ranges[seen, None]).astype(np.float32), ring[seen], kind[seen], thing[seen]
+    )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,7 +18,11 @@ def _spaced(w: World, start: float, end: float, low: float, high: float) -> Iter
 
 
 def _scatter(
-    w: World, build: Callable[[World, float, float], None], count: float, xs: tuple[float, float], ys: tuple[float, float]
+    w: World,
+    build: Callable[[World, float, float], None],
+    count: float,
+    xs: tuple[float, float],
+    ys: tuple[float, float],
 ) -> None:
     for _ in range(w.rng.poisson(count)):
         x, y = w.between(*xs), w.between(*ys)
@@ -29,7 +34,9 @@ def _parking(w: World, xs: tuple[float, float], y: float, across: bool) -> None:
     full, yaw = w.between(0.3, 1), (math.pi / 2 + w.between(-0.4, 0.4)) * across
     for x in _spaced(w, *xs, *((2.4, 3.0) if across else (5.0, 6.5))):
         if w.chance(full):
-            (things.car if w.chance(0.94) else things.lorry)(w, x, y + w.between(-0.3, 0.3), yaw + w.between(-0.06, 0.06))
+            (things.car if w.chance(0.94) else things.lorry)(
+                w, x, y + w.between(-0.3, 0.3), yaw + w.between(-0.06, 0.06)
+            )
 
 
 def _plot(w: World, xs: tuple[float, float], side: int, rural: float) -> None:
@@ -49,13 +56,21 @@ def _plot(w: World, xs: tuple[float, float], side: int, rural: float) -> None:
     _scatter(w, things.bicycle, length / 40, xs, strip(kerb - 1, edge))
     _scatter(w, things.furniture, length / 60, xs, strip(edge - 0.5, edge + 1))
     if w.chance(0.6):
-        things.boundary(w, middle, side * (edge + 0.5), length * w.between(0.5, 1), w.between(-0.03, 0.03))
+        things.boundary(
+            w, middle, side * (edge + 0.5), length * w.between(0.5, 1), w.between(-0.03, 0.03)
+        )
     if w.chance(0.4):
         run = w.between(4, 20)
         things.boundary(w, xs[0], side * (edge + run / 2), run, math.pi / 2)
     if w.chance(rural):
         for build, spacing in ((things.tree, 2.0), (things.bush, 1.2), (things.weeds, 1.5)):
-            _scatter(w, build, length / spacing * w.between(0, 1), xs, strip(edge + 1, edge + w.between(4, 35)))
+            _scatter(
+                w,
+                build,
+                length / spacing * w.between(0, 1),
+                xs,
+                strip(edge + 1, edge + w.between(4, 35)),
+            )
         return
     yard = w.between(0, 8)
     if w.chance(0.2):
@@ -63,12 +78,19 @@ def _plot(w: World, xs: tuple[float, float], side: int, rural: float) -> None:
         for row in _spaced(w, edge - 3, edge + yard - 2, 5.5, 9):
             _parking(w, xs, side * row, across=True)
     else:
-        for build, spacing in ((things.tree, 70), (things.bush, 25), (things.weeds, 80), (things.car, 250)):
+        for build, spacing in (
+            (things.tree, 70),
+            (things.bush, 25),
+            (things.weeds, 80),
+            (things.car, 250),
+        ):
             _scatter(w, build, length * yard / spacing, xs, strip(edge + 1.5, edge + yard + 1))
     for offset in (edge + yard, edge + yard + w.between(20, 35)):
         depth = w.between(6, 14)
         skew = w.between(-0.4, 0.4) * w.chance(0.3)
-        things.building(w, middle, side * (offset + depth / 2), length * w.between(0.5, 1), depth, skew)
+        things.building(
+            w, middle, side * (offset + depth / 2), length * w.between(0.5, 1), depth, skew
+        )
     _scatter(w, things.tree, length / 8, xs, strip(edge + yard + 8, edge + 50))
 
 
@@ -91,14 +113,20 @@ def street(rng: np.random.Generator) -> World:
     crossing = w.terrain.crossing_m
     for side in (-1, 1):
         ends = list(_spaced(w, -REACH_M - 20, REACH_M + 20, 10, 30))
-        for start, end in zip(ends, ends[1:], strict=False):
+        for start, end in pairwise(ends):
             if end > crossing - half_width - 2 and start < crossing + half_width + 2:
-                start, end = (start, crossing - half_width - 2) if start + end < 2 * crossing else (crossing + half_width + 2, end)
+                start, end = (
+                    (start, crossing - half_width - 2)
+                    if start + end < 2 * crossing
+                    else (crossing + half_width + 2, end)
+                )
             if end - start > 3:
                 _plot(w, (start, end), side, rural)
         for lane in _spaced(w, 0, half_width - 2.5, 2.8, 3.5):
             for x in _spaced(w, -REACH_M, REACH_M, 7, w.between(20, 120)):
-                (things.car if w.chance(0.85) else things.lorry)(w, x, side * lane, w.between(-0.05, 0.05))
+                (things.car if w.chance(0.85) else things.lorry)(
+                    w, x, side * lane, w.between(-0.05, 0.05)
+                )
         for y in _spaced(w, half_width, 60, 6, 40):
             things.car(w, crossing + w.between(-1, 1) * half_width, side * y, math.pi / 2)
         things.car(w, side * w.between(25, 90), w.between(-0.5, 0.5), 0.0)
@@ -132,9 +160,19 @@ def room(rng: np.random.Generator) -> World:
         elif choice < 0.7:
             w.add(BOX, (0, 0, 0), (run, 0.12, height))
         else:
-            w.add(BOX, (0, 0, 0), (run, min(run, 0.8), w.between(1.9, height)), depth_m=w.between(0, 0.4))
+            w.add(
+                BOX,
+                (0, 0, 0),
+                (run, min(run, 0.8), w.between(1.9, height)),
+                depth_m=w.between(0, 0.4),
+            )
 
     area = length * width
-    for build, per_m2 in ((partition, 0.05), (things.furniture, 0.25), (things.person, 0.05), (things.obstacle, 0.1)):
+    for build, per_m2 in (
+        (partition, 0.05),
+        (things.furniture, 0.25),
+        (things.person, 0.05),
+        (things.obstacle, 0.1),
+    ):
         _scatter(w, build, w.between(0.1, 1) * per_m2 * min(area, 300) + 0.5, xs, ys)
     return w

@@ -1,4 +1,4 @@
-"""Beam patterns. Each gives azimuth and elevation in degrees, and a ring number, for every ray of a scan."""
+"""Beam patterns. Each gives every ray's azimuth and elevation in degrees, and its ring."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +8,9 @@ import numpy as np
 Pattern = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def _raster(rings: int, columns: int, low: float, high: float, field: float, rng: np.random.Generator) -> Pattern:
+def _raster(
+    rings: int, columns: int, low: float, high: float, field: float, rng: np.random.Generator
+) -> Pattern:
     """Rings that crowd toward the horizon by a random amount, as makers' patterns do."""
     crowding = rng.uniform(1, 1.5)
     even = np.linspace(-(abs(low) ** (1 / crowding)), high ** (1 / crowding), rings)
@@ -41,4 +43,6 @@ def beams(sensor: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray
     azimuth, elevation, ring = SENSORS[sensor](rng)
     azimuth, elevation = np.radians(azimuth), np.radians(elevation)
     level = np.cos(elevation)
-    return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], 1), ring.astype(np.uint16)
+    return np.stack(
+        [level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], 1
+    ), ring.astype(np.uint16)

@@ -27,7 +27,14 @@ class Kind(IntEnum):
 
 BOX, BALL, TUBE = 0, 1, 2
 SOLID = np.dtype(
-    [("shape", "i4"), ("kind", "i4"), ("thing", "i4"), ("centre", "f8", 3), ("half", "f8", 3), ("yaw", "f8")]
+    [
+        ("shape", "i4"),
+        ("kind", "i4"),
+        ("thing", "i4"),
+        ("centre", "f8", 3),
+        ("half", "f8", 3),
+        ("yaw", "f8"),
+    ]
     + [(name, "f8") for name in ("taper", "chamfer", "depth_m", "clear", "dark", "rough_m")]
 )
 RELIEF_CELL_M = 12.0
@@ -66,7 +73,7 @@ def elevation(table: np.ndarray, shape: tuple[float, ...], x: float, y: float) -
 
 @dataclass
 class Terrain:
-    """A road along x and another across it, with kerbs, pavements and uneven verges. The default is a flat floor."""
+    """Two crossing roads with kerbs, pavements and uneven verges. The default is a flat floor."""
 
     table: np.ndarray = field(default_factory=lambda: np.zeros((32, 32)))
     half_width_m: float = 0.0
@@ -90,6 +97,7 @@ class World:
 
     def __init__(self, rng: np.random.Generator, terrain: Terrain | None = None) -> None:
         self.rng, self.terrain = rng, terrain or Terrain()
+        self.floor_m = 0.0  # lifts what is placed next, for standing things on a real scan
         self._parts: list[tuple[object, ...]] = []
         self._things, self._kind, self._pose = 0, Kind.BUILDING, (0.0, 0.0, 0.0, 0.0)
 
@@ -100,12 +108,12 @@ class World:
         return self.rng.random() < probability
 
     def ground(self, x: float, y: float) -> float:
-        return elevation(self.terrain.table, self.terrain.shape, float(x), float(y))
+        return self.floor_m + elevation(self.terrain.table, self.terrain.shape, float(x), float(y))
 
-    def place(self, kind: Kind, x: float, y: float, yaw: float | None = None, z: float | None = None) -> "World":
+    def place(self, kind: Kind, x: float, y: float, yaw: float | None = None) -> "World":
         self._things += 1
         self._kind = kind
-        self._pose = x, y, self.ground(x, y) if z is None else z, self.between(0, math.tau) if yaw is None else yaw
+        self._pose = x, y, self.ground(x, y), self.between(0, math.tau) if yaw is None else yaw
         return self
 
     def add(
@@ -123,13 +131,17 @@ class World:
     ) -> None:
         """Add a solid whose underside is centred on `foot`.
 
-        A box narrows upward by the share `taper`, and loses the share `chamfer` at its upright edges.
-        Rays sink `depth_m` into it on average, as into leaves. The share `clear` of them passes through,
+        A box narrows upward by the share `taper`, and loses the share `chamfer` at its corners.
+        Rays sink `depth_m` into it on average, as into leaves. The share `clear` passes through,
         the share `dark` never returns, and the rest get `rough_m` of extra range noise.
         """
         x, y, z, yaw = self._pose
         cos, sin = math.cos(yaw), math.sin(yaw)
-        centre = x + cos * foot[0] - sin * foot[1], y + sin * foot[0] + cos * foot[1], z + foot[2] + size[2] / 2
+        centre = (
+            x + cos * foot[0] - sin * foot[1],
+            y + sin * foot[0] + cos * foot[1],
+            z + foot[2] + size[2] / 2,
+        )
         half = size[0] / 2, size[1] / 2, size[2] / 2
         surface = taper, chamfer, depth_m, clear, dark, rough_m
         self._parts.append((shape, int(self._kind), self._things, centre, half, yaw, *surface))

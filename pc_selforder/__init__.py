@@ -1,0 +1,16 @@
+"""Keeps the best K points of a LiDAR scan, in an order in which every prefix is a good cloud."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pc_selforder.reducer import Reducer, Result
+
+__all__ = ["Reducer", "Result"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports numba only on first use, so that the command line starts quickly."""
+    if name in __all__:
+        return getattr(import_module("pc_selforder.reducer"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

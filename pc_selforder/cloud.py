@@ -1,0 +1,44 @@
+"""Finds x, y and z in the arrays that callers hand over."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+
+def xyz_of(cloud: Any, max_points: int) -> np.ndarray:
+    """(N, 3) float32 or float64 in native byte order: a view wherever the layout allows one."""
+    cloud = np.asarray(cloud)
+    if cloud.dtype.names is not None:
+        check_size(cloud.size, max_points)
+        xyz = structured_to_unstructured(cloud.reshape(-1)[_axis_fields(cloud.dtype)])
+    elif cloud.ndim == 2 and cloud.shape[1] >= 3:
+        check_size(len(cloud), max_points)
+        xyz = cloud[:, :3]
+    else:
+        raise ValueError(
+            f"the cloud has shape {cloud.shape}; expected (N, 3 or more) with x, y, z first, "
+            "or a structured array with fields x, y, z"
+        )
+    if xyz.dtype.kind not in "fiu" or xyz.shape[1] != 3:
+        raise ValueError(
+            f"x, y and z are {xyz.shape[1]} values of {xyz.dtype}; expected three real numbers"
+        )
+    narrow = xyz.dtype.kind == "f" and xyz.itemsize <= 4
+    return xyz.astype(np.float32 if narrow else np.float64, copy=False)
+
+
+def check_size(count: int, max_points: int) -> None:
+    if count > max_points:
+        raise ValueError(
+            f"the cloud has {count:,} points, more than the limit of {max_points:,}; "
+            "raise max_points or split it"
+        )
+
+
+def _axis_fields(dtype: np.dtype) -> list[str]:
+    names = dtype.names or ()
+    found = [axis if axis in names else axis.upper() for axis in "xyz"]
+    if not set(found) <= set(names):
+        raise ValueError(f"the cloud has fields {', '.join(names)}; expected x, y and z among them")
+    return found

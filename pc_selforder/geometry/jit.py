@@ -1,0 +1,78 @@
+"""How the geometry is compiled, and the scratch memory it runs in."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import njit, types
+from numba.extending import register_jitable
+
+# numba's cache watches only a kernel's own file, and would miss an edit to an element it calls.
+_SOURCES = zlib.crc32(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+# Casts. Compiled code lets Python's numbers and numpy's stand for each other, which mypy would not.
+float32: Any = np.float32
+int32: Any = np.int32
+int64: Any = np.int64
+uint32: Any = np.uint32
+uint64: Any = np.uint64
+
+
+def element(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Logic for one point or cell: plain Python that is compiled into whichever loop calls it."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """A CPU loop. It may not allocate, which spares it all reference counting."""
+    function.__qualname__ += f"_{_SOURCES:08x}"
+    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+
+
+def cloud_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that takes an (N, 3) cloud first, and compiles once per float type, not layout."""
+    dispatcher = kernel(function)
+    compiled: dict[int, Callable[..., Any]] = {}
+
+    def call(xyz: np.ndarray, *rest: Any) -> Any:
+        if xyz.itemsize not in compiled:
+            any_layout = types.Array(
+                getattr(types, xyz.dtype.name), 2, "A", readonly=True, aligned=False
+            )
+            compiled[xyz.itemsize] = dispatcher.compile(
+                (any_layout, *map(dispatcher.typeof_pyval, rest))
+            )
+        return compiled[xyz.itemsize](xyz, *rest)
+
+    return call
+
+
+@element
+def lesser(a: int, b: int) -> int:
+    """`min` for integers of one sign. LLVM makes a branch of `min` with memory, which is slower."""
+    difference = int64(a) - int64(b)
+    return b + (difference & difference >> 63)
+
+
+@element
+def greater(a: int, b: int) -> int:
+    difference = int64(a) - int64(b)
+    return a - (difference & difference >> 63)
+
+
+class Scratch:
+    """Named buffers that outlive a scan, so that a steady stream of scans allocates nothing."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[str, np.ndarray] = {}
+
+    def __call__(self, name: str, dtype: Any, rows: int, *columns: int) -> np.ndarray:
+        buffer = self._buffers.get(name)
+        if buffer is None or len(buffer) < rows:
+            buffer = self._buffers[name] = np.empty((rows + rows // 2, *columns), dtype)
+        return buffer[:rows]

@@ -1,0 +1,49 @@
+"""A hash table that numbers keys in the order they are first seen. Number 0 means none."""
+
+import numpy as np
+
+from .jit import element, int64, uint64
+
+
+@element
+def home(key: int, size: int) -> int:
+    """The slot where the search for `key` starts. `size` is a power of two."""
+    return ((uint64(key) * uint64(0x9E3779B97F4A7C15)) >> uint64(34)) & uint64(size - 1)
+
+
+@element
+def size_for(count: int) -> int:
+    """Slots enough that `count` keys rarely collide."""
+    size = 1024
+    while size < 4 * count:
+        size *= 2
+    return size
+
+
+@element
+def probe(table: np.ndarray, keys: np.ndarray, key: int) -> tuple[int, int]:
+    """The slot that holds `key` or is free for it, and the number in it."""
+    slot = home(key, len(table))
+    number = uint64(table[slot])
+    # One test, not two: found and free are equally likely, so a branch on which would mispredict.
+    while min(number, uint64(keys[number] ^ key)) != 0:
+        slot = (slot + uint64(1)) & uint64(len(table) - 1)
+        number = uint64(table[slot])
+    return slot, number
+
+
+@element
+def enrol(table: np.ndarray, keys: np.ndarray, key: int, count: int) -> tuple[int, int]:
+    """The number of `key`, and how many numbers are then in use. `keys` needs room for one more."""
+    slot, number = probe(table, keys, key)
+    new = uint64(number == 0)
+    number += uint64(count) * new
+    keys[uint64(count)] = key
+    table[slot] = number
+    return number, count + int64(new)
+
+
+@element
+def clear(values: np.ndarray) -> None:
+    for i in range(len(values)):
+        values[i] = 0

@@ -1,0 +1,78 @@
+"""Model folders: a JSON manifest beside each network's ONNX file and safetensors weights."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pc_selforder.geometry import neighbourhood, statistics
+from pc_selforder.parameters import check
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+SHIPPED = Path(__file__).with_name("weights")
+DEFAULT = "lidar"
+# The kinds of network that this version runs, and the input statistics of each.
+KINDS = {
+    "scorer": {"cell-mlp": statistics.STATISTICS},
+    "encoder": {"edge-conv": neighbourhood.STATISTICS},
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    manifest: dict[str, Any]
+
+    @property
+    def gain(self) -> float:
+        return float(self.manifest["gain"])
+
+    @property
+    def feature_size(self) -> int:
+        return int(self.manifest["encoder"]["shape"]["features"])
+
+    def onnx(self, network: str) -> Path:
+        return self.folder / f"{network}.onnx"
+
+    def weights(self, network: str) -> Path:
+        return self.folder / f"{network}.safetensors"
+
+
+def open_model(name: str = "") -> Model:
+    """A shipped model by name, or any model folder."""
+    shipped = {path.parent.name: path.parent for path in sorted(SHIPPED.glob(f"*/{MANIFEST}"))}
+    folder = shipped.get(name or DEFAULT) or Path(name).expanduser().resolve()
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise ValueError(
+            f"model {name!r} is neither a folder with a {MANIFEST} "
+            f"nor a shipped model ({', '.join(shipped)})"
+        )
+    try:
+        model = Model(folder, json.loads(path.read_bytes()))
+        _check(model)
+    except KeyError as error:
+        raise ValueError(f"{path} has no entry {error}") from error
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{path} cannot be used: {error}") from error
+    return model
+
+
+def _check(model: Model) -> None:
+    manifest = model.manifest
+    if manifest["format"] != FORMAT:
+        raise ValueError(
+            f"it has format {manifest['format']!r}, and this version reads {FORMAT}; "
+            "upgrade pc_selforder"
+        )
+    if not check("gain", manifest["gain"]) or model.feature_size < 1:
+        raise ValueError("its gain and its number of features must be 1 or more")
+    for network, kinds in KINDS.items():
+        kind = manifest[network]["kind"]
+        if kind not in kinds:
+            raise ValueError(f"its {network} is of kind {kind!r}; expected {' or '.join(kinds)}")
+        if tuple(manifest[network]["statistics"]) != kinds[kind]:
+            raise ValueError(f"its {network} reads other statistics than this version computes")
+        if not model.onnx(network).is_file():
+            raise ValueError(f"{model.onnx(network).name} is missing beside it")

@@ -1,0 +1,18 @@
+"""The torch definitions of the networks. The CPU back end runs their ONNX exports instead."""
+
+from safetensors.torch import load_file
+from torch import nn
+
+from pc_selforder.model import Model
+from pc_selforder.networks.encoder import EdgeEncoder
+from pc_selforder.networks.scorer import CellScorer
+
+NETWORKS = {network.kind: network for network in (CellScorer, EdgeEncoder)}
+
+
+def load_network(model: Model, name: str) -> nn.Module:
+    """A model folder's "scorer" or "encoder", with its weights."""
+    entry = model.manifest[name]
+    network = NETWORKS[entry["kind"]](**entry["shape"])
+    network.load_state_dict(load_file(model.weights(name)))
+    return network.eval()

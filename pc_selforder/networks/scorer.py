@@ -1,0 +1,32 @@
+"""The robot's scorer: a small perceptron over each cell's statistics."""
+
+import torch
+from torch import Tensor, nn
+
+from pc_selforder.geometry.statistics import WIDTH
+
+
+class CellScorer(nn.Module):
+    kind = "cell-mlp"
+
+    def __init__(self, first: int = 32, second: int = 8) -> None:
+        super().__init__()
+        self.shape = {"first": first, "second": second}
+        self.layers = nn.Sequential(
+            nn.Linear(WIDTH, first),
+            nn.ReLU(),
+            nn.Linear(first, second),
+            nn.ReLU(),
+            nn.Linear(second, 1),
+        )
+
+    def logits(self, statistics: Tensor) -> Tensor:
+        return self.layers(statistics)
+
+    def forward(self, statistics: Tensor) -> Tensor:
+        """(M, WIDTH) statistics to (M, 1) scores in [0, 1]."""
+        return self.logits(statistics).sigmoid()
+
+    def example(self, rows: int) -> dict[str, Tensor]:
+        """Inputs by name, for export. The rows are the one axis of that length."""
+        return {"statistics": torch.rand(rows, WIDTH)}
