@@ -1,0 +1,103 @@
+"""The scans that training sees: simulated ones, and real ones with simulated things put in."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from pc_selforder.cloud import xyz_of
+from pc_selforder.geometry.frame import level_frame
+from pc_selforder.geometry.jit import Scratch
+from pc_selforder.io import read_cloud
+from pc_selforder.parameters import PARAMETERS
+from pc_selforder.simulate import Kind, simulate, things
+from pc_selforder.simulate.raycast import cast_solids
+from pc_selforder.simulate.scan import rotation
+from pc_selforder.simulate.world import World
+from training.data.teacher import teach
+
+SENSOR_SHARES = {
+    "spin16": 0.08,
+    "spin32": 0.17,
+    "spin64": 0.33,
+    "spin128": 0.2,
+    "dome": 0.09,
+    "solid": 0.08,
+    "rosette": 0.05,
+}
+ROOM_SHARE = 0.15
+MIN_POINTS = 100
+
+
+@dataclass(frozen=True)
+class Labelled:
+    xyz: np.ndarray  # (N, 3) float32, metres
+    kind: np.ndarray  # (N,) uint8: a Kind, or the teacher's UNKNOWN
+    exact: np.ndarray  # (N,) bool: from the simulator, not from the teacher
+
+    def __getitem__(self, rows: np.ndarray) -> "Labelled":
+        return Labelled(self.xyz[rows], self.kind[rows], self.exact[rows])
+
+
+def simulated_scan(rng: np.random.Generator) -> Labelled:
+    scene = "room" if rng.random() < ROOM_SHARE else "street"
+    sensor = rng.choice(list(SENSOR_SHARES), p=list(SENSOR_SHARES.values()))
+    scan = simulate(int(rng.integers(2**62)), scene, sensor)
+    return Labelled(scan.xyz, scan.kind, np.ones(len(scan.xyz), bool))
+
+
+def read_level(path: Path) -> np.ndarray:
+    """(N, 3) float32 valid points of a file, levelled as the robot's code would level them."""
+    xyz = xyz_of(read_cloud(path), PARAMETERS["max_points"].default)
+    xyz = xyz[np.isfinite(xyz).all(1) & xyz.any(1)]
+    if len(xyz) < MIN_POINTS:
+        raise ValueError(
+            f"{path} has {len(xyz)} valid points; a scan to train on needs {MIN_POINTS}"
+        )
+    frame = level_frame(xyz, np.eye(3), Scratch())
+    level = (xyz - frame[3]) @ frame[:3].T
+    return level[np.abs(level).max(1) < 1e4].astype(np.float32)
+
+
+@lru_cache(maxsize=64)
+def taught_scan(path: Path) -> Labelled:
+    xyz = read_level(path)
+    return Labelled(xyz, teach(xyz), np.zeros(len(xyz), bool))
+
+
+def with_things(scan: Labelled, rng: np.random.Generator) -> Labelled:
+    """Stands simulated things on the ground, by stopping the rays that would have hit them."""
+    ranges = np.maximum(np.linalg.norm(scan.xyz, axis=1), 1e-3).astype(np.float64)
+    ground = np.flatnonzero((scan.kind == Kind.GROUND) & (ranges > 2))
+    if not len(ground):
+        return scan
+    world, rays = World(rng), scan.xyz / ranges[:, None]
+    far = ranges[ground] ** 2 / np.sum(ranges[ground] ** 2)
+    builders = (things.obstacle, things.obstacle, things.person, things.bicycle, things.car)
+    for row in rng.choice(
+        ground, int(np.clip(len(ground) / 2000, 2, 25)), p=0.5 * far + 0.5 / len(ground)
+    ):
+        x, y, world.floor_m = map(float, scan.xyz[row])
+        builders[rng.integers(len(builders) if ranges[row] > 8 else 3)](world, x, y)
+    solids = world.solids()
+    hit = cast_solids(solids, np.zeros(3), rays, ranges, int(rng.integers(2**31)))
+    moved = hit >= 0
+    xyz = (rays * (ranges + moved * rng.normal(0, 0.015, len(hit)))[:, None]).astype(np.float32)
+    kind = np.where(moved, solids["kind"][hit], scan.kind).astype(np.uint8)
+    return Labelled(xyz, kind, moved)[~moved | (rng.random(len(hit)) > solids["dark"][hit])]
+
+
+def draw_scan(files: list[Path], real_share: float, rng: np.random.Generator) -> Labelled:
+    if files and rng.random() < real_share:
+        return with_things(taught_scan(files[rng.integers(len(files))]), rng)
+    return simulated_scan(rng)
+
+
+def augmented(xyz: np.ndarray, rng: np.random.Generator, scale: float = 0.05) -> np.ndarray:
+    """ULD-Net's inv-aug for a scan: any heading, a slight tilt, scaling, a shift and jitter."""
+    turn = rotation(rng.uniform(0, 2 * np.pi), *rng.normal(0, 0.02, 2)) * rng.uniform(
+        1 - scale, 1 + scale
+    )
+    jitter = (rng.random(xyz.shape, np.float32) - 0.5) * rng.uniform(0, 0.02)
+    return xyz @ turn.T.astype(np.float32) + rng.uniform(-4, 4, 3).astype(np.float32) + jitter

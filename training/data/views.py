@@ -1,0 +1,80 @@
+"""Examples for the encoder: ULD-Net's global and local views of a piece of a scan."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from pc_selforder.backends.cpu import CpuBackend
+from pc_selforder.backends.onnx import OnnxNetwork
+from training.data.scans import Labelled, augmented, draw_scan
+from training.data.teacher import UNKNOWN
+
+POINTS = 1024
+PIECES = 4
+ANCHORS = 3  # the paper's K in Equations 1 and 7
+
+
+@cache
+def _backend(scorer: bytes) -> CpuBackend:
+    """A back end whose "encoder" hands back its inputs."""
+    return CpuBackend(OnnxNetwork(scorer), lambda *inputs: inputs)
+
+
+def _cuboid(xyz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Rows inside a random upright cuboid that holds at least half of the points."""
+    reach = np.abs(
+        (xyz[:, :2] - xyz[rng.integers(len(xyz)), :2]) * (rng.uniform(0.75, 1.33), 1)
+    ).max(1)
+    return np.flatnonzero(reach <= np.quantile(reach, rng.uniform(0.5, 0.9)))
+
+
+def _view(
+    scan: Labelled, backend: CpuBackend, gain: float, rng: np.random.Generator
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The kept points before augmentation, and the encoder's inputs for them after it."""
+    rows, _ = backend.select(augmented(scan.xyz, rng), POINTS, gain)
+    described, graph = backend.describe()
+    repeat = np.arange(POINTS) % len(rows)
+    kept = scan[rows[repeat]]
+    kind = np.where(kept.exact, kept.kind, UNKNOWN).astype(np.uint8)
+    return kept.xyz, {
+        "statistics": described[repeat].astype(np.float16),
+        "graph": graph[..., repeat].astype(np.int16),
+        "kind": kind,
+    }
+
+
+def view_pair(
+    piece: Labelled, backend: CpuBackend, gain: float, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Both views stacked, global first, and the weights that carry one to the other's points."""
+    crop = piece[_cuboid(piece.xyz, rng)]
+    # Thinning stands for another sensor, or the same place seen from further away.
+    crop = crop[
+        np.sort(rng.permutation(len(crop.xyz))[: int(len(crop.xyz) * rng.uniform(0.3, 1)) + 1])
+    ]
+    (whole_xyz, whole), (crop_xyz, local) = (
+        _view(scan, backend, gain, rng) for scan in (piece, crop)
+    )
+    distance, anchors = cKDTree(whole_xyz).query(crop_xyz, ANCHORS)
+    weights = 1 / np.maximum(distance, 1e-3) ** 2  # Equation 2
+    return {name: np.stack([whole[name], local[name]]) for name in whole} | {
+        "anchors": anchors.astype(np.int16),
+        "weights": (weights / weights.sum(1, keepdims=True)).astype(np.float32),
+    }
+
+
+def scan_pairs(
+    files: list[Path], real_share: float, scorer: bytes, gain: float, rng: np.random.Generator
+) -> list[dict[str, np.ndarray]]:
+    """Pieces are sized so that their POINTS lie as densely as a budget of 2,048 to 12,000 would."""
+    scan, backend, pairs = draw_scan(files, real_share, rng), _backend(scorer), []
+    spread = scan.xyz[backend.select(scan.xyz, 4096, gain)[0], :2]
+    for _ in range(PIECES):
+        centre = spread[rng.integers(len(spread))]
+        half_side = np.quantile(np.abs(spread - centre).max(1), 2 ** rng.uniform(-3.5, -1))
+        piece = scan[np.flatnonzero(np.abs(scan.xyz[:, :2] - centre).max(1) <= half_side)]
+        pairs.append(view_pair(piece, backend, gain, rng))
+    return pairs

@@ -1,0 +1,88 @@
+"""Writes model folders."""
+
+import json
+import logging
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save
+
+from pc_selforder.model import FORMAT, KINDS, MANIFEST, Model
+
+# The oldest supported ONNX Runtime and TensorRT read these.
+OPSET = 18
+IR_VERSION = 8
+EXAMPLE_ROWS = 101
+
+
+def to_onnx(network: Any) -> bytes:
+    """The network as one ONNX file whose row count is free."""
+    inputs, rows = network.example(EXAMPLE_ROWS), torch.export.Dim("rows")
+    shapes = {name: {value.shape.index(EXAMPLE_ROWS): rows} for name, value in inputs.items()}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            network.eval(),
+            kwargs=inputs,
+            output_names=["output"],
+            dynamic_shapes=shapes,
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    proto: Any = program.model_proto
+    proto.ir_version = IR_VERSION
+    # The exporter's notes hold stack traces, with the paths of the machine that trained.
+    graph: Any = proto.graph
+    for part in (
+        proto,
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ):
+        del part.metadata_props[:]
+    return proto.SerializeToString()
+
+
+def write_network(model: Model, name: str, network: Any, training: dict[str, Any]) -> None:
+    """Add a "scorer" or "encoder" to a model that is being written."""
+    model.onnx(name).write_bytes(to_onnx(network))
+    model.weights(name).write_bytes(save(network.state_dict()))
+    statistics = KINDS[name][network.kind]
+    model.manifest[name] = {
+        "kind": network.kind,
+        "shape": network.shape,
+        "statistics": statistics,
+        "training": training,
+    }
+
+
+def copy_network(model: Model, name: str, source: Model) -> None:
+    shutil.copyfile(source.onnx(name), model.onnx(name))
+    shutil.copyfile(source.weights(name), model.weights(name))
+    model.manifest[name] = source.manifest[name]
+
+
+@contextmanager
+def new_model(folder: Path, gain: float) -> Iterator[Model]:
+    """A model to fill, under a temporary name. It becomes `folder` only if the block completes."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as temporary:
+        model = Model(
+            Path(temporary, "model"), {"format": FORMAT, "sorter": "pyramid", "gain": gain}
+        )
+        model.folder.mkdir()
+        yield model
+        (model.folder / MANIFEST).write_text(json.dumps(model.manifest, indent=1) + "\n")
+        model.folder.rename(folder)

@@ -1,0 +1,20 @@
+"""Teaches the robot's scorer the worth of each cell."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pc_selforder.networks import CellScorer
+
+
+class CellScoring(nn.Module):
+    def __init__(self, scorer: CellScorer) -> None:
+        super().__init__()
+        self.scorer = scorer
+
+    def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        logits = self.scorer.logits(batch["statistics"].float())[:, 0]
+        return {
+            "score": functional.binary_cross_entropy_with_logits(
+                logits, batch["score"], batch["weight"]
+            )
+        }
