@@ -36,15 +36,19 @@ def test_a_profile_in_the_working_folder_is_left_alone(tmp_path, monkeypatch):
     assert environ == {}
 
 
-def test_the_two_profiles_differ_only_in_the_loopback_list(repository):
-    def elements(name):
-        tree = ElementTree.parse(repository / "config" / name)
-        return [(e.tag.partition("}")[2], (e.text or "").strip(), e.attrib) for e in tree.iter()]
+@pytest.mark.parametrize(
+    ("name", "transports"), [("fastdds.xml", ["SHM", "UDPv4"]), ("fastdds_localhost.xml", ["SHM"])]
+)
+def test_each_profile_has_large_shared_memory_and_only_its_own_transports(
+    repository, name, transports
+):
+    def texts(path):
+        return [e.text for e in ElementTree.parse(repository / "config" / name).iterfind(path)]
 
-    loopback = [("interfaceWhiteList", "", {}), ("address", "127.0.0.1", {})]
-    local = elements("fastdds_localhost.xml")
-    assert all(element in local for element in loopback)
-    assert [element for element in local if element not in loopback] == elements("fastdds.xml")
+    assert texts(".//{*}type") == transports
+    assert texts(".//{*}userTransports/*") == texts(".//{*}transport_descriptor/{*}transport_id")
+    assert texts(".//{*}segment_size") == [str(32 * 2**20)]
+    assert texts(".//{*}useBuiltinTransports") == ["false"]
 
 
 def test_staying_on_loopback_leaves_the_robots_network():
