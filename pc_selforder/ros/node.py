@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
 import time
+from functools import cache
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -26,6 +29,16 @@ _REPORT_PERIOD_S = 1.0
 _REPEAT_LOG_S = 10.0
 
 
+@cache
+def _compile_elsewhere(model: str) -> None:
+    """Fill numba's disk cache from another process: one that compiles keeps 100 MB for good.
+
+    A failure there needs no report, because the node's own warm-up meets it again.
+    """
+    code = f"from pc_selforder import Reducer; Reducer(backend='cpu', model={model!r}).warm_up()"
+    subprocess.run([sys.executable, "-c", code], stderr=subprocess.DEVNULL, check=False)
+
+
 class ReduceNode(Node):
     """Converts and publishes; `Reducer` does the rest. Bad settings raise a ValueError."""
 
@@ -34,6 +47,7 @@ class ReduceNode(Node):
         settings = self._settings = declare_settings(self)
         self._reducer = Reducer(**{p.name: settings[p.name] for p in REDUCER_PARAMETERS})
         self.get_logger().info("Preparing. The first start compiles code, which takes a while.")
+        _compile_elsewhere(settings["model"])
         self._reducer.warm_up()
 
         self._reduced = self._advertise("points_reduced")
