@@ -28,7 +28,7 @@ setup(
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*")),
     ],
-    install_requires=["numpy>=1.21", "numba>=0.59", "onnxruntime>=1.17"],
+    install_requires=["numpy>=1.22", "numba>=0.59", "onnxruntime>=1.17"],
     extras_require={
         "demo": DEMO,
         "train": TRAIN,
