@@ -5,6 +5,7 @@
     points: 8192
     features: true
     backend: auto
+    device: 0
     model: ""
     gain: 0.0
     up: [0.0, 0.0, 1.0]

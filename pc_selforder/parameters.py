@@ -47,6 +47,14 @@ REDUCER_PARAMETERS = (
     Parameter("features", bool, True, "true or false", "Whether to offer per-point features."),
     _choice("backend", ("auto", "cpu", "cuda", "tensorrt"), "Where the work runs."),
     Parameter(
+        "device",
+        int,
+        0,
+        "a whole number, 0 or more",
+        "Which GPU to use, as CUDA numbers them.",
+        lambda device: 0 <= device < 1024,
+    ),
+    Parameter(
         "model",
         str,
         "",

@@ -39,8 +39,10 @@ class Reducer:
         gain: float | None = None,
         up: Sequence[float] = PARAMETERS["up"].default,
         max_points: int = PARAMETERS["max_points"].default,
+        device: int = PARAMETERS["device"].default,
     ) -> None:
         self.points, self._features = points, check("features", features)
+        self._device = check("device", device)
         self._max_points = check("max_points", max_points)
         self._model = open_model(check("model", "" if model is None else model))
         self.gain = 0 if gain is None else gain
@@ -106,6 +108,16 @@ class Reducer:
     def backend(self) -> str:
         """The name of the back end in use."""
         return self._backend.name
+
+    @property
+    def notice(self) -> str:
+        """Why `auto` chose this back end."""
+        return getattr(self._backend, "notice", "")
+
+    @property
+    def fault(self) -> str:
+        """What made `auto` leave the GPU while running; empty if nothing has."""
+        return getattr(self._backend, "fault", "")
 
     @property
     def feature_size(self) -> int:
