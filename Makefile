@@ -33,6 +33,6 @@ $(VENV)/.demo: setup.py Makefile | $(VENV)/pyvenv.cfg
 	touch $@
 
 $(VENV)/.test: setup.py Makefile | $(VENV)/pyvenv.cfg
-	$(INSTALL) --editable ".[all]" $(ROS_WHEELS) torch==2.13.0 tensorrt-rtx-cu13 \
+	$(INSTALL) --editable ".[all]" $(ROS_WHEELS) torch==2.13.0 tensorrt-rtx-cu13 "numba-cuda[cu13]" \
 		"ruff==0.17.*" "mypy==2.5.*" types-PyYAML
 	touch $@

@@ -32,6 +32,8 @@ setup(
     extras_require={
         "demo": DEMO,
         "train": TRAIN,
+        "cuda12": ["numba-cuda[cu12]", "torch>=2.6", "safetensors"],
+        "cuda13": ["numba-cuda[cu13]", "torch>=2.6", "safetensors"],
         "test": TEST,
         "all": sorted({*DEMO, *TRAIN, *TEST}),
     },

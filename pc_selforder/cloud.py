@@ -6,8 +6,19 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 
-def xyz_of(cloud: Any, max_points: int) -> np.ndarray:
-    """(N, 3) float32 or float64 in native byte order: a view wherever the layout allows one."""
+def xyz_of(cloud: Any, max_points: int) -> Any:
+    """(N, 3) float32 or float64 in native byte order: a view wherever the layout allows one.
+
+    An array on a GPU is only checked, and stays where it is.
+    """
+    if (interface := getattr(cloud, "__cuda_array_interface__", None)) is not None:
+        shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
+        if len(shape) != 2 or shape[1] < 3 or dtype not in (np.float32, np.float64):
+            raise ValueError(
+                f"the cloud on the GPU is {shape} {dtype}; expected (N, 3 or more) floats"
+            )
+        check_size(shape[0], max_points)
+        return cloud
     cloud = np.asarray(cloud)
     if cloud.dtype.names is not None:
         check_size(cloud.size, max_points)

@@ -4,11 +4,12 @@ import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from pc_selforder.backends import open_backend
+from pc_selforder.backends import Setup, open_backend
 from pc_selforder.cloud import xyz_of
 from pc_selforder.model import open_model
 from pc_selforder.parameters import PARAMETERS, check
@@ -42,13 +43,11 @@ class Reducer:
         device: int = PARAMETERS["device"].default,
     ) -> None:
         self.points, self._features = points, check("features", features)
-        self._device = check("device", device)
         self._max_points = check("max_points", max_points)
         self._model = open_model(check("model", "" if model is None else model))
         self.gain = 0 if gain is None else gain
-        self._backend = open_backend(
-            check("backend", backend), self._model, check("up", up), self._features
-        )
+        setup = Setup(self._model, check("up", up), self._features, check("device", device))
+        self._backend = open_backend(check("backend", backend), setup)
         self._turn, self._kept = threading.RLock(), 0
 
     def __call__(self, cloud: Any) -> Result:
@@ -79,11 +78,11 @@ class Reducer:
 
     def warm_up(self) -> None:
         """Compile everything now, so that no scan waits for it."""
-        # Repeated points in a small space reach the finer grids and the leftovers too.
-        cloud = np.random.default_rng(0).uniform(1, 2, (64, 3)).repeat(2, axis=0)
+        # A small space reaches the finer grids, and a budget past its repeats the leftovers.
+        cloud = np.random.default_rng(0).uniform(1, 2, (512, 3)).repeat(2, axis=0)
         with self._turn:
-            for dtype in (np.float32, np.float64):
-                self._backend.select(cloud.astype(dtype), len(cloud), self._gain)
+            for dtype, budget in product((np.float64, np.float32), (len(cloud), 128)):
+                self._backend.select(cloud.astype(dtype), budget, self._gain)
                 if self._features:
                     self._backend.describe()
             self._kept = 0

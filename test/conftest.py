@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from pc_selforder.backends.gpu.names import gpu_names
 from pc_selforder.ros.dds import stay_on_loopback
 
 stay_on_loopback(os.environ)
@@ -27,3 +28,8 @@ def shared_data(repository):
     if not folder.is_dir():
         pytest.skip("the public scans are not in ../shared/data")
     return folder
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not gpu_names():
+        pytest.skip("there is no NVIDIA GPU")

@@ -1,5 +1,6 @@
 """Where the work runs. Every back end offers the same two calls."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +11,8 @@ from pc_selforder.model import Model
 
 
 class Backend(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def select(self, xyz: np.ndarray, budget: int, gain: float) -> tuple[np.ndarray, np.ndarray]:
         """The best rows of an (N, 3) cloud, best first, and their scores."""
@@ -19,8 +21,23 @@ class Backend(Protocol):
         """(K, D) features of the rows last selected, of which there is at least one."""
 
 
-def open_backend(name: str, model: Model, up: tuple[float, ...], features: bool) -> Backend:
-    if name not in ("auto", "cpu"):
-        raise ValueError(f"this version has no {name} back end; use cpu or auto")
-    encoder = OnnxNetwork(model.onnx("encoder")) if features else None
-    return CpuBackend(OnnxNetwork(model.onnx("scorer")), encoder, up)
+@dataclass(frozen=True)
+class Setup:
+    """What every back end is made from."""
+
+    model: Model
+    up: tuple[float, ...]
+    features: bool
+    device: int = 0
+
+    def cpu(self) -> CpuBackend:
+        encoder = OnnxNetwork(self.model.onnx("encoder")) if self.features else None
+        return CpuBackend(OnnxNetwork(self.model.onnx("scorer")), encoder, self.up)
+
+
+def open_backend(name: str, setup: Setup) -> Backend:
+    if name == "cpu":
+        return setup.cpu()
+    from pc_selforder.backends.choice import Automatic, open_gpu
+
+    return Automatic(setup) if name == "auto" else open_gpu(name, setup)

@@ -26,6 +26,10 @@ class CpuBackend:
         self._mount, self._scratch = upright(up), Scratch()
 
     def select(self, xyz: np.ndarray, budget: int, gain: float) -> tuple[np.ndarray, np.ndarray]:
+        if not isinstance(xyz, np.ndarray):
+            raise ValueError(
+                "the cloud is on a GPU, but the back end in use is cpu; copy it to the host"
+            )
         scratch = self._scratch
         frame = level_frame(xyz, self._mount, scratch)
         grid = build_grid(xyz, frame, 0, scratch)
@@ -53,6 +57,17 @@ class CpuBackend:
         spots, grid, columns = self._latest
         described = neighbourhood.point_statistics(spots, grid, columns, self._scratch)
         return self._encoder(described, neighbourhood.neighbour_graph(spots, self._scratch))
+
+    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Features for a selection that another back end made."""
+        frame = level_frame(xyz, self._mount, self._scratch)
+        grid = build_grid(xyz, frame, 0, self._scratch)
+        self._latest = (
+            neighbourhood.locate_rows(xyz, rows, frame),
+            grid,
+            build_columns(grid, self._scratch),
+        )
+        return self.describe()
 
     def _score_cells(self, columns: Columns) -> np.ndarray:
         scratch = self._scratch

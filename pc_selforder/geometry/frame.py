@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from .jit import Scratch, cloud_kernel, element, float32, kernel
+from .jit import Scratch, cloud_kernel, element, float32, int32, int64, kernel
 
 SAMPLES = 384
-TRIALS = 192
+DRAWS = 16 * SAMPLES
+TRIALS = 384
 ORIGIN_STEP_M = 256.0
 ON_PLANE_M = 0.1
 MAX_SLOPE = 0.42
@@ -30,32 +31,27 @@ def upright(up: tuple[float, ...]) -> np.ndarray:
 
 
 @element
-def draw(xyz: np.ndarray, sample: np.ndarray) -> int:
+def sample_row(turn: int, count: int) -> int:
+    """Rows in golden-ratio steps, which no ring pattern lines up with."""
+    return (int64(turn) * 0x9E3779B9 & 0xFFFFFFFF) * count >> 32
+
+
+@cloud_kernel
+def _draw(xyz: np.ndarray, drawn: bool, sample: np.ndarray) -> int:
     """Fill (3, SAMPLES) `sample` with valid points from all over the cloud, skipping piles."""
-    count = 0
-    for turn in range(min(len(xyz), 16 * SAMPLES)):
-        row = ((turn * 0x9E3779B9 & 0xFFFFFFFF) * len(xyz)) >> 32
+    xs, ys, zs = sample[0], sample[1], sample[2]
+    count, turns = 0, min(len(xyz), DRAWS)
+    for turn in range(turns + len(xyz)):
+        # Going on through every row is for clouds that are nearly all invalid.
+        if count == SAMPLES or (turn >= turns and count >= 16):
+            break
+        row = turn - turns if turn >= turns else turn if drawn else sample_row(turn, len(xyz))
         x, y, z = xyz[row, 0], xyz[row, 1], xyz[row, 2]
         fresh = is_valid(x, y, z)
         for earlier in range(max(count - 4, 0), count):
-            fresh &= (
-                (sample[0, earlier] != x) | (sample[1, earlier] != y) | (sample[2, earlier] != z)
-            )
-        sample[0, count], sample[1, count], sample[2, count] = x, y, z
+            fresh &= (xs[earlier] != x) | (ys[earlier] != y) | (zs[earlier] != z)
+        xs[count], ys[count], zs[count] = x, y, z
         count += fresh
-        if count == SAMPLES:
-            return count
-    if count < 16:  # Nearly all of the cloud is invalid.
-        count = 0
-        for row in range(len(xyz)):
-            sample[0, count], sample[1, count], sample[2, count] = (
-                xyz[row, 0],
-                xyz[row, 1],
-                xyz[row, 2],
-            )
-            count += is_valid(xyz[row, 0], xyz[row, 1], xyz[row, 2])
-            if count == SAMPLES:
-                break
     return count
 
 
@@ -75,34 +71,36 @@ def _median(values: np.ndarray) -> float:
 def _likeliest_plane(
     x: np.ndarray, y: np.ndarray, z: np.ndarray
 ) -> tuple[float, float, float, int]:
-    """RANSAC: the gentle plane z = a x + b y + c that holds the most points, and how many."""
-    best = 0.0, 0.0, 0.0, 0
-    for i in range(min(TRIALS, len(x))):
-        j, k = (i * 7 + 101) % len(x), (i * 13 + 229) % len(x)
-        ux, uy, uz, vx, vy, vz = (
-            x[j] - x[i],
-            y[j] - y[i],
-            z[j] - z[i],
-            x[k] - x[i],
-            y[k] - y[i],
-            z[k] - z[i],
-        )
+    """RANSAC: the gentle plane z = a x + b y + c with the best support, and that support.
+
+    A floor or a ceiling has nothing behind it, so a plane loses support for what it cuts through.
+    """
+    best, tolerance = (0.0, 0.0, 0.0, 0), float32(ON_PLANE_M)
+    for trial in range(TRIALS if len(x) > 2 else 0):
+        i, j, k = trial % len(x), (trial * 7 + 101) % len(x), (trial * 13 + 229) % len(x)
+        ux, uy, uz = x[j] - x[i], y[j] - y[i], z[j] - z[i]
+        vx, vy, vz = x[k] - x[i], y[k] - y[i], z[k] - z[i]
         area = ux * vy - uy * vx
         a, b = (uz * vy - uy * vz) / area, (ux * vz - uz * vx) / area
         if a * a + b * b < MAX_SLOPE**2:
-            c, held = z[i] - a * x[i] - b * y[i], 0
+            c, above, below = z[i] - a * x[i] - b * y[i], int32(0), int32(0)
             for n in range(len(x)):
-                held += abs(z[n] - a * x[n] - b * y[n] - c) < float32(ON_PLANE_M)
-            if held > best[3]:
-                best = float(a), float(b), float(c), held
+                height = z[n] - a * x[n] - b * y[n] - c
+                above, below = (
+                    int32(above + (height > tolerance)),
+                    int32(below + (height < -tolerance)),
+                )
+            support = len(x) - above - below - min(above, below)
+            if support > best[3]:
+                best = float(a), float(b), float(c), support
     return best
 
 
 @element
 def _slope(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[float, float]:
     """The slope of the floor, ground or ceiling; level if there is no such plane."""
-    a, b, c, held = _likeliest_plane(x, y, z)
-    if held < max(len(x) // 10, 8):
+    a, b, c, support = _likeliest_plane(x, y, z)
+    if support < max(len(x) // 12, 8):
         return 0.0, 0.0
     sx = sy = sz = xx = xy = yy = xz = yz = n = 0.0
     for i in range(len(x)):
@@ -145,15 +143,14 @@ def fit_frame(
         frame[2, axis] = (z - a * x - b * y) / normal
 
 
-@cloud_kernel
-def _draw(xyz: np.ndarray, sample: np.ndarray) -> int:
-    return draw(xyz, sample)
-
-
-def level_frame(xyz: np.ndarray, mount: np.ndarray, scratch: Scratch) -> np.ndarray:
-    """(4, 3) float64 frame for an (N, 3) cloud; see `fit_frame`."""
-    sample, frame = scratch("sample", np.float64, 3, SAMPLES), np.empty((4, 3))
-    fit_frame(
-        sample, _draw(xyz, sample), mount, scratch("mounted sample", float32, 3, SAMPLES), frame
+def level_frame(
+    xyz: np.ndarray, mount: np.ndarray, scratch: Scratch, drawn: bool = False
+) -> np.ndarray:
+    """(4, 3) float64 frame for an (N, 3) cloud, or for its `sample_row`s if those are `drawn`."""
+    sample, near = (
+        scratch("sample", np.float64, 3, SAMPLES),
+        scratch("mounted", float32, 3, SAMPLES),
     )
+    frame = np.empty((4, 3))
+    fit_frame(sample, _draw(xyz, drawn, sample), mount, near, frame)
     return frame

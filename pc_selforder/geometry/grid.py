@@ -66,7 +66,8 @@ def _axis(x: float, y: float, z: float, a: float, b: float, c: float) -> int:
         units if units > float32(-REACH_UNITS) else float32(-REACH_UNITS)
     )  # NaN too, from an overflow
     units = units if units < float32(REACH_UNITS) else float32(REACH_UNITS)
-    return int32(int32(np.floor(units)) + int32(BIAS))
+    whole = int32(units)
+    return int32(whole - int32(float32(whole) > units) + BIAS)  # CUDA has no np.floor
 
 
 @element
@@ -250,6 +251,7 @@ def build_grid(xyz: np.ndarray, frame: np.ndarray, halvings: int, scratch: Scrat
     return Grid(halvings, valid, filled, table, keys[:count], leaves[:count], summary)
 
 
+@element
 def next_halvings(halvings: int, leaves: int, before: int, valid: int, budget: int) -> int:
     """How fine the next grid should be, or `halvings` again if this one has leaves enough.
 
@@ -259,7 +261,7 @@ def next_halvings(halvings: int, leaves: int, before: int, valid: int, budget: i
     wanted = min(CHOICE * budget, 0.85 * valid)
     if leaves >= wanted or leaves < 1.02 * before:
         return halvings
-    return min(halvings + math.ceil(math.log(wanted / leaves, 3.5)), MAX_HALVINGS)
+    return min(halvings + int64(math.ceil(math.log(wanted / leaves) / math.log(3.5))), MAX_HALVINGS)
 
 
 def refine_grid(
@@ -272,3 +274,21 @@ def refine_grid(
     ) > grid.halvings:
         before, grid = grid.filled, build_grid(xyz, frame, finer, scratch)
     return grid
+
+
+@cloud_kernel
+def _pack_rows(xyz: np.ndarray, packed: np.ndarray) -> None:
+    for row in range(len(xyz)):
+        packed[3 * row], packed[3 * row + 1], packed[3 * row + 2] = (
+            xyz[row, 0],
+            xyz[row, 1],
+            xyz[row, 2],
+        )
+
+
+def copy_cloud(xyz: np.ndarray, packed: np.ndarray) -> None:
+    """numpy alone is ten times slower on the strided views of a driver's message."""
+    if xyz.flags.c_contiguous:
+        np.copyto(packed, xyz)
+    else:
+        _pack_rows(xyz, packed.ravel())

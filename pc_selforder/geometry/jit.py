@@ -9,10 +9,9 @@ import numpy as np
 from numba import njit, types
 from numba.extending import register_jitable
 
-# numba's cache watches only a kernel's own file, and would miss an edit to an element it calls.
-_SOURCES = zlib.crc32(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-)
+_PACKAGE = Path(__file__).parents[1]
+_FILES = [*sorted(_PACKAGE.glob("geometry/*.py")), _PACKAGE / "backends/gpu/threads.py"]
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, _FILES)))
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 # Casts. Compiled code lets Python's numbers and numpy's stand for each other, which mypy would not.
@@ -28,10 +27,15 @@ def element(function: Callable[..., Any]) -> Callable[..., Any]:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
+def salted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Renamed after the sources, for numba's cache watches only a function's own file."""
+    function.__qualname__ += f"_{_SOURCES:08x}"
+    return function
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """A CPU loop. It may not allocate, which spares it all reference counting."""
-    function.__qualname__ += f"_{_SOURCES:08x}"
-    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+    return njit(cache=True, nogil=True, **_OPTIONS)(salted(function))
 
 
 def cloud_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

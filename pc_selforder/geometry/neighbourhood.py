@@ -184,7 +184,7 @@ def describe_point(
 ) -> None:
     """`grid` is its table, keys and leaves."""
     x, y, z = int64(spot[0]), int64(spot[1]), int64(spot[2])
-    describe(out, cell, z, context[cell[COLUMN]], heights[cell[COLUMN]])
+    describe(out, cell, z, context, heights[cell[COLUMN]])
     describe_shape(out, x, y, z, grid[0], grid[1], grid[2])
     squash_all(out)
 
@@ -200,7 +200,8 @@ def _describe_points(
     out: np.ndarray,
 ) -> None:
     for i in range(len(spots)):
-        describe_point(out[i], spots[i], cells[homes[i]], grid, context, heights)
+        cell = cells[homes[i]]
+        describe_point(out[i], spots[i], cell, grid, context[cell[COLUMN]], heights)
 
 
 def point_statistics(

@@ -93,7 +93,7 @@ def pool(context: np.ndarray, heights: np.ndarray, sums: np.ndarray, near: Nine)
         if place != 4:
             present += int64(column != 0)
             floors += heights[column, FLOOR] * int64(column != 0)
-            low_tops += heights[column, LOW_TOP]
+            low_tops += int64(heights[column, LOW_TOP])
             low_top = greater(low_top, heights[column, LOW_TOP])
     share, bands = float32(1) / float32(max(present, 1)), _total(sums, near, 0)
     context[0], context[1], context[2] = 0, heights[own, LOW_TOP] - floor, heights[own, TOP] - floor

@@ -17,10 +17,8 @@ class EdgeConv(nn.Module):
         )
 
     def forward(self, hidden: Tensor, neighbours: Tensor) -> Tensor:
-        offered = self.neighbour(hidden)
-        best = offered.index_select(0, neighbours[0])
-        for corner in range(1, NEIGHBOURS):
-            best = torch.maximum(best, offered.index_select(0, neighbours[corner]))
+        offered = self.neighbour(hidden).index_select(0, neighbours.flatten())
+        best = offered.view(NEIGHBOURS, -1, offered.shape[1]).amax(0)
         return (best + self.centre(hidden)).relu()
 
 

@@ -1,0 +1,128 @@
+"""Opens a back end by name, or the fastest that works, and leaves a GPU that fails."""
+
+import logging
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from pc_selforder.backends import Backend, Setup, engine
+from pc_selforder.backends.gpu.names import gpu_name
+
+GPU_BACKENDS = ("tensorrt", "cuda")  # fastest first
+NEEDS = {"tensorrt": ("numba_cuda", "pycuda"), "cuda": ("numba_cuda", "torch", "safetensors")}
+INSTALL = {"numba_cuda": '"numba-cuda[cu12]" (cu13 for CUDA 13)'}
+CHECK_BUDGET = 2048
+
+log = logging.getLogger("pc_selforder")
+
+
+@cache
+def check_scan() -> np.ndarray:
+    from pc_selforder.simulate import simulate
+
+    return simulate(2, sensor="spin32").xyz
+
+
+def self_check(backend: Backend, setup: Setup) -> None:
+    """Reduce a built-in scan, and raise unless the CPU agrees."""
+    cpu, xyz, gain = setup.cpu(), check_scan(), setup.model.gain
+    rows = backend.select(xyz, CHECK_BUDGET, gain)[0]
+    shared = np.isin(cpu.select(xyz, CHECK_BUDGET, gain)[0], rows).mean()
+    if len(rows) != CHECK_BUDGET or shared < 0.99:
+        raise RuntimeError(
+            f"its self-check kept only {shared:.1%} of the points that the CPU keeps"
+        )
+    if setup.features:
+        found, expected = backend.describe(), cpu.describe_rows(xyz, rows)
+        cosine = np.mean(
+            (found * expected).sum(1)
+            / np.linalg.norm(found, axis=1)
+            / np.linalg.norm(expected, axis=1)
+        )
+        if not cosine > 0.999:
+            raise RuntimeError(
+                f"its self-check's features have a cosine of {cosine:.4f} with the CPU's"
+            )
+
+
+def _open_device(name: str, setup: Setup, may_build: bool) -> Any:
+    gpu_name(setup.device)
+    if missing := [INSTALL.get(module, module) for module in NEEDS[name] if not find_spec(module)]:
+        raise ValueError(f"it needs: pip install {' '.join(missing)}")
+    if name == "cuda":
+        from pc_selforder.backends.gpu.torch_device import TorchDevice
+
+        return TorchDevice(setup.model, setup.device)
+    from pc_selforder.backends.gpu.tensorrt_device import TensorRtDevice
+
+    device = TensorRtDevice(setup.model, setup.device)
+    if not may_build and not engine.built_engines(
+        engine.import_tensorrt(), setup.model, device.gpu, "scorer"
+    ):
+        raise ValueError(
+            "it has no engines for this GPU and TensorRT; run pc-selforder build-engine"
+        )
+    return device
+
+
+def open_gpu(name: str, setup: Setup, may_build: bool = True) -> Backend:
+    """A GPU back end that has passed its self-check, or a ValueError with the reason."""
+    try:
+        device = _open_device(name, setup, may_build)
+        from pc_selforder.backends.gpu.backend import GpuBackend
+
+        backend = GpuBackend(device, setup.cpu(), setup.up, setup.model.feature_size)
+        self_check(backend, setup)
+    except Exception as error:  # Five libraries take part, and their errors have no common base.
+        raise ValueError(f"the {name} back end cannot run: {error}") from error
+    return backend
+
+
+class Automatic:
+    """The first back end that works. A fault poisons a CUDA context, so after one it stays on the CPU."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self.fault, reasons = setup, "", []
+        for name in GPU_BACKENDS:
+            try:
+                self._backend = open_gpu(name, setup, may_build=False)
+                break
+            except ValueError as error:
+                reasons.append(str(error))
+        else:
+            self._backend = setup.cpu()
+        self.notice = "; ".join([f"Chose {self.name}", *reasons])
+        log.info("%s", self.notice)
+
+    @property
+    def name(self) -> str:
+        return self._backend.name
+
+    def select(self, xyz: Any, budget: int, gain: float) -> tuple[Any, Any]:
+        if self.name != "cpu":
+            try:
+                rows, scores = self._backend.select(xyz, budget, gain)
+            except Exception as error:
+                self._leave_gpu(error, xyz)
+            else:
+                self._latest = xyz, rows
+                return rows, scores
+        return self._backend.select(xyz, budget, gain)
+
+    def describe(self) -> Any:
+        if self.name != "cpu":
+            try:
+                return self._backend.describe()
+            except Exception as error:
+                return self._leave_gpu(error, self._latest[0]).describe_rows(*self._latest)
+        return self._backend.describe()
+
+    def _leave_gpu(self, error: Exception, xyz: Any) -> Any:
+        if not isinstance(xyz, np.ndarray):
+            raise error  # The CPU cannot read this cloud, and the caller's own GPU work is at stake.
+        self.fault = f"The {self.name} back end failed, so the CPU has taken over: {error}"
+        log.warning("%s", self.fault)
+        self._backend = self._setup.cpu()
+        return self._backend

@@ -1,0 +1,114 @@
+"""What a plan needs of a GPU: memory, a stream, copies, recordings and the networks."""
+
+import math
+import warnings
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import numpy as np
+from cuda.bindings import driver
+from numba import cuda
+
+Action = Callable[[], None]
+
+
+class Device(ABC):
+    """Subclasses own the memory, the main stream and the networks. Use one only inside `current()`."""
+
+    name: str
+    gpu: str
+    block, wide_block, max_blocks = 64, 1024, 8192
+
+    def __init__(self, stream: Any, handle: int) -> None:
+        self.stream, self._side, self._events = stream, cuda.stream(), (cuda.event(), cuda.event())
+        self._active, self.handle = stream, handle
+
+    @abstractmethod
+    def current(self) -> AbstractContextManager[Any]:
+        """Makes this GPU the calling thread's own for a while."""
+
+    @abstractmethod
+    def allocate(self, size: int) -> Any:
+        """So many zero bytes, as a numba device array."""
+
+    @abstractmethod
+    def pinned(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        """Page-locked host memory."""
+
+    @abstractmethod
+    def network(self, name: str, inputs: dict[str, Any], output: Any) -> Action:
+        """An action that runs the model's "scorer" or "encoder" on these buffers, in the stream."""
+
+    def record(self, launches: Action) -> Action:
+        """A CUDA graph of `launches`."""
+        launches()  # Compiling, and each library's set-up, cannot happen inside a graph.
+        self.wait()
+        relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        checked(driver.cuStreamBeginCapture(self.handle, relaxed))
+        try:
+            launches()
+        finally:
+            ended = driver.cuStreamEndCapture(self.handle)
+        graph = checked(driver.cuGraphInstantiate(checked(ended), 0))
+        checked(driver.cuGraphDestroy(ended[1]))
+
+        def replay(launches: Action = launches) -> None:  # The argument keeps the buffers alive.
+            checked(driver.cuGraphLaunch(graph, self.handle))
+
+        weakref.finalize(replay, driver.cuGraphExecDestroy, graph)
+        return replay
+
+    def zeros(self, shape: tuple[int, ...], dtype: Any) -> Any:
+        return self.allocate(math.prod(shape) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
+
+    def copy(self, target: Any, source: Any) -> None:
+        """Queue a copy of all of `source` to the start of `target`. Both are contiguous."""
+        checked(driver.cuMemcpyAsync(address(target), address(source), source.nbytes, self.handle))
+
+    def wait(self) -> None:
+        self.stream.synchronize()
+
+    def launch(self, kernel: Any, jobs: int, *arguments: Any) -> None:
+        self._start(kernel, min(-(-jobs // self.block), self.max_blocks), self.block, arguments)
+
+    def launch_block(self, kernel: Any, *arguments: Any) -> None:
+        self._start(kernel, 1, self.wide_block, arguments)
+
+    def _start(self, kernel: Any, blocks: int, threads: int, arguments: tuple[Any, ...]) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*Grid size")  # Small jobs are small on purpose.
+            kernel[blocks, threads, self._active](*arguments)
+
+    @contextmanager
+    def branch(self) -> Iterator[None]:
+        """Kernels launched inside run beside those launched after, until `join`."""
+        self._events[0].record(self.stream)
+        self._events[0].wait(self._side)
+        self._active = self._side
+        try:
+            yield
+        finally:
+            self._active = self.stream
+
+    def join(self) -> None:
+        self._events[1].record(self._side)
+        self._events[1].wait(self.stream)
+
+
+def address(array: Any) -> int:
+    interface = (
+        array.__array_interface__
+        if isinstance(array, np.ndarray)
+        else array.__cuda_array_interface__
+    )
+    return int(interface["data"][0])
+
+
+def checked(answer: tuple[Any, ...]) -> Any:
+    """The value of a CUDA driver call, which comes after its status."""
+    if int(answer[0]):
+        raise RuntimeError(f"CUDA reported {answer[0].name}")
+    return answer[-1]

@@ -1,0 +1,80 @@
+"""What every CUDA loop uses: how it is compiled, the counters, and a hash table for many threads."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from pc_selforder.geometry.jit import int64, salted
+from pc_selforder.geometry.table import home
+
+# A grid's counters. The first grid's also count its columns and steer the sorter.
+CELLS, FILLED, HALVINGS, STAGES, VALID, COLUMNS, FINALISTS, BINS_USED, PLACES, BUCKETS, UNUSED = (
+    range(11)
+)
+COUNTERS = 12
+# The scan's settings follow its frame, in the last row of a (5, 3) array.
+SETTINGS, POINTS, LOG_GAIN, BUDGET = 4, 0, 1, 2
+MAX_PROBES = 512
+
+
+def gpu_kernel(function: Callable[..., None]) -> Any:
+    return cuda.jit(cache=True)(salted(function))
+
+
+def gpu_function(function: Callable[..., Any]) -> Any:
+    return cuda.jit(device=True)(function)
+
+
+@gpu_function
+def seat(claimed: np.ndarray, key: int) -> tuple[int, bool]:
+    """The slot of a non-zero `key`, and whether this thread put it there. -1 if the table is full."""
+    slot = int64(home(key, len(claimed)))
+    for _ in range(MAX_PROBES):
+        seen = claimed[slot] or cuda.atomic.cas(claimed, slot, 0, key)
+        if seen == 0 or seen == key:
+            return slot, seen == 0
+        slot = slot + 1 & len(claimed) - 1
+    return -1, False
+
+
+@gpu_function
+def enrol(
+    claimed: np.ndarray,
+    table: np.ndarray,
+    keys: np.ndarray,
+    key: int,
+    counters: np.ndarray,
+    counter: int,
+) -> int:
+    """Give `key` a number that later kernels can `probe` for. Returns it to one thread, else 0.
+
+    The counter reaches `len(keys)` if they do not all fit.
+    """
+    slot, first = seat(claimed, key)
+    if slot < 0:
+        cuda.atomic.add(counters, counter, len(keys))
+    elif first:
+        number = cuda.atomic.add(counters, counter, 1) + 1
+        if number < len(keys):
+            keys[number], table[slot] = key, number
+            return number
+    return 0
+
+
+@gpu_function
+def in_use(counters: np.ndarray, counter: int, room: int) -> int:
+    """How many rows hold something, the blank first one included."""
+    return min(counters[counter] + 1, room)
+
+
+@gpu_function
+def budget_of(settings: np.ndarray) -> int:
+    return int64(settings[SETTINGS, BUDGET])
+
+
+@gpu_kernel
+def clear(values: np.ndarray) -> None:
+    for i in range(cuda.grid(1), len(values), cuda.gridsize(1)):
+        values[i] = 0

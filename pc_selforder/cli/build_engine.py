@@ -1,0 +1,27 @@
+"""Build a model's TensorRT engines for this device."""
+
+import argparse
+
+from pc_selforder.parameters import PARAMETERS, check
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    for name in ("model", "device"):
+        parameter = PARAMETERS[name]
+        parser.add_argument(
+            f"--{name}", type=parameter.type, default=parameter.default, help=parameter.help
+        )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from pc_selforder.backends import engine
+    from pc_selforder.model import open_model
+
+    model, trt = open_model(arguments.model), engine.import_tensorrt()
+    gpu = engine.gpu_for(trt, check("device", arguments.device))
+    for network in ("scorer", "encoder"):
+        print(
+            "Built",
+            engine.build_engine(trt, engine.source(model, network), gpu, engine.cache_folder()),
+        )
+    print(f"The engines fit {gpu}, with {trt.__name__} {trt.__version__}.")

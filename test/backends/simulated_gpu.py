@@ -1,0 +1,74 @@
+"""Runs the CUDA kernels in numba's simulator, and compares them with the CPU.
+
+Started as a program, because the simulator has to be chosen before numba is imported.
+"""
+
+import sys
+import warnings
+from contextlib import nullcontext
+
+import numpy as np
+from numba import cuda
+
+from pc_selforder.backends.cpu import CpuBackend
+from pc_selforder.backends.gpu.backend import GpuBackend
+from pc_selforder.backends.gpu.device import Device
+from pc_selforder.backends.onnx import OnnxNetwork
+from pc_selforder.model import open_model
+from pc_selforder.simulate import simulate
+
+MODEL, UP = open_model(), (0, 0, 1)
+NETWORKS = {name: OnnxNetwork(MODEL.onnx(name)) for name in ("scorer", "encoder")}
+
+
+class SimulatedDevice(Device):
+    name = gpu = "simulator"
+    block, wide_block, max_blocks = 3, 4, 2
+
+    def current(self):
+        return nullcontext()
+
+    def allocate(self, size):
+        return np.zeros(size, np.uint8)
+
+    def pinned(self, shape, dtype):
+        return np.empty(shape, dtype)
+
+    def copy(self, target, source):
+        target[: len(source)] = source
+
+    def network(self, name, inputs, output):
+        return lambda: np.copyto(output, NETWORKS[name](*inputs.values()))
+
+    def record(self, launches):
+        return launches
+
+
+def clouds():
+    street = simulate(2, sensor="spin16").xyz
+    piece = street[np.argsort(np.abs(street[:, :2] - (6, 5)).max(1))[:1000]]
+    piece[::50], piece[7] = np.nan, (1e30, 0, 0)
+    yield "street", piece, 100
+    yield "map", piece[::2] + np.array([4e5, 5e6, 90]), 70
+    yield "small room", simulate(1, "room", "spin16").xyz[::60] / 8, 120
+    yield "rain", np.random.default_rng(0).uniform(-900, 900, (300, 3)).astype(np.float32), 50
+    yield "lattice", np.float32(np.mgrid[0:4:0.25, 0:4:0.25, 1:2].reshape(3, -1).T), 100
+    yield "pile", np.ones((200, 3), np.float32), 10
+
+
+def compare(wanted):
+    cpu = CpuBackend(*NETWORKS.values())
+    gpu = GpuBackend(SimulatedDevice(cuda.stream(), 0), CpuBackend(*NETWORKS.values()), UP, 32)
+    for name, xyz, budget in clouds():
+        if name in wanted:
+            for found, expected in zip(
+                gpu.select(xyz, budget, 8), cpu.select(xyz, budget, 8), strict=True
+            ):
+                np.testing.assert_allclose(found, expected, atol=1e-5, err_msg=name)
+            np.testing.assert_allclose(gpu.describe(), cpu.describe(), atol=1e-2, err_msg=name)
+            print(name, "agrees on the", "GPU" if gpu.on_gpu else "CPU", flush=True)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", RuntimeWarning)  # The hashes overflow on purpose.
+    compare(sys.argv[1:])

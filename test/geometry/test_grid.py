@@ -1,0 +1,57 @@
+"""The grid against a plain numpy twin."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pc_selforder.geometry import grid
+from pc_selforder.geometry.frame import level_frame, upright
+from pc_selforder.geometry.jit import Scratch
+from pc_selforder.simulate import simulate
+from pc_selforder.simulate.scan import rotation
+
+IDENTITY = np.vstack([np.eye(3), np.zeros(3)])
+
+
+def highest_of_each_leaf(xyz, halvings):
+    units = np.floor(xyz * (1024 << halvings)).astype(np.int64) + grid.BIAS
+    best = {}
+    for row, (x, y, z) in enumerate(units.tolist()):
+        if np.isfinite(xyz[row]).all() and xyz[row].any():
+            leaf = x >> 8, y >> 8, z >> 8
+            best[leaf] = max(best.get(leaf, ()), (z, y, x, -row))
+    return sorted(-entry[3] for entry in best.values())
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@given(st.integers(0, 999), st.integers(0, 3000), st.sampled_from([0.3, 3, 300]), st.integers(0, 3))
+def test_each_leaf_keeps_its_highest_point(seed, count, extent_m, halvings):
+    rng = np.random.default_rng(seed)
+    # Sixteenths of a metre put many points on the edges of cells, and on each other.
+    xyz = (np.rint(rng.normal(0, extent_m, (count, 3)) * 16) / 16).astype(np.float32)
+    xyz[rng.random(count) < 0.1, 1] = np.nan
+    found = grid.build_grid(xyz, IDENTITY, halvings, Scratch())
+    expected = highest_of_each_leaf(xyz, halvings)
+    assert sorted(grid.leaf_row(found.leaves[found.leaves != 0])) == expected
+    assert found.filled == len(expected)
+    assert np.array_equal(found.summary["top"], found.leaves.max(1))
+
+
+@pytest.mark.parametrize("tilt_degrees", [0, 7, 15, -20])
+def test_a_tilted_floor_is_levelled(tilt_degrees):
+    scan = simulate(3, "room", "dome")
+    tilted = scan.xyz @ rotation(1.0, np.radians(tilt_degrees), 0).T
+    frame = level_frame(tilted, np.eye(3), Scratch())
+    floor = tilted[scan.kind == 0] @ frame[:3].T
+    slope = np.linalg.lstsq(np.c_[floor[:, :2], np.ones(len(floor))], floor[:, 2], rcond=None)[0]
+    assert np.degrees(np.hypot(*slope[:2])) < 1
+    assert frame[:3] @ frame[:3].T == pytest.approx(np.eye(3), abs=1e-9)
+
+
+@pytest.mark.parametrize("up", [(0, 0, 1), (0, 0, -2), (1, 0, 0), (0, -1, 0), (1e300, 1e300, 0)])
+def test_the_mount_is_a_rotation_that_takes_up_to_z(up):
+    mount = upright(up)
+    direction = np.divide(up, np.abs(up).max())
+    assert mount @ direction == pytest.approx([0, 0, np.linalg.norm(direction)])
+    assert np.linalg.det(mount) == pytest.approx(1)

@@ -1,0 +1,73 @@
+"""The sorter's guarantees, with scorers that are wrong on purpose."""
+
+import numpy as np
+import pytest
+from scipy.spatial import cKDTree
+
+from pc_selforder.backends.cpu import CpuBackend
+from pc_selforder.geometry import grid, sorter
+from pc_selforder.geometry.jit import Scratch
+from pc_selforder.geometry.pyramid import build_pyramid
+from pc_selforder.simulate import simulate
+
+IDENTITY = np.vstack([np.eye(3), np.zeros(3)])
+LEAF_DIAGONAL_M = 0.25 * 3**0.5
+TIE = 1 + 2**-6
+WRONG = {
+    "one side": lambda cells: grid.unpack(cells.keys)[0] > grid.BIAS >> grid.CELL_BITS,
+    "the ground": lambda cells: grid.unpack(cells.keys)[2] < (grid.BIAS >> grid.CELL_BITS) - 1,
+    "noise": lambda cells: np.random.default_rng(0).random(len(cells.keys)),
+    "nothing": lambda cells: np.zeros(len(cells.keys)),
+}
+
+
+@pytest.fixture(scope="module")
+def street():
+    xyz, scratch = simulate(1).xyz, Scratch()
+    cells = grid.build_grid(xyz, IDENTITY, 0, scratch)
+    return xyz, cells, build_pyramid(cells, scratch)
+
+
+def select(street, wrong, gain, budget):
+    xyz, cells, pyramid = street
+    scores = WRONG[wrong](cells).astype(np.float32)
+    return sorter.best_candidates(pyramid, scores, gain, budget, len(xyz), Scratch())[0]
+
+
+@pytest.mark.parametrize("wrong", WRONG)
+@pytest.mark.parametrize("gain", [1.5, 8, 64])
+@pytest.mark.parametrize("budget", [256, 4096])
+def test_a_wrong_scorer_cannot_open_a_gap_past_the_bound(street, wrong, gain, budget):
+    xyz, _, pyramid = street
+    radii_m = np.sort(pyramid.radius[1:])[::-1] / grid.METRE
+    guarded = int(budget * sorter.GUARD / (1 + sorter.GUARD)) - 1
+    bound_m = TIE * min(gain * TIE * radii_m[budget], radii_m[guarded]) + LEAF_DIAGONAL_M
+    assert cKDTree(xyz[select(street, wrong, gain, budget)]).query(xyz)[0].max() <= bound_m
+
+
+@pytest.mark.parametrize("wrong", WRONG)
+def test_every_prefix_holds_its_share_of_the_unlearned_order(street, wrong):
+    unlearned, learned = select(street, "nothing", 1, 4096), select(street, wrong, 64, 4096)
+    for prefix in (256, 1024, 4096):
+        share = int(prefix * sorter.GUARD / (1 + sorter.GUARD) * 0.95)  # less a bin of ties
+        assert set(unlearned[:share]) <= set(learned[:prefix])
+
+
+def test_the_order_follows_radius_times_gain_to_the_score(street):
+    _, cells, pyramid = street
+    priority = pyramid.radius * 1.2 ** WRONG["noise"](cells)[pyramid.cell]
+    of_row = dict(zip(grid.leaf_row(pyramid.leaf[1:]), priority[1:], strict=True))
+    found = np.array([of_row[row] for row in select(street, "noise", 1.2, 4096)])
+    assert found[200:] == pytest.approx(np.sort(priority[1:])[::-1][200:4096], rel=TIE - 1)
+
+
+def test_a_smaller_budget_is_a_prefix_of_a_larger_one(street):
+    assert np.array_equal(select(street, "noise", 8, 4096)[:500], select(street, "noise", 8, 500))
+
+
+@pytest.mark.parametrize(("answer", "score"), [(np.nan, 0), (-np.inf, 0), (np.inf, 1), (7, 1)])
+def test_a_broken_network_cannot_score_outside_zero_to_one(street, answer, score):
+    backend = CpuBackend(lambda rows: np.full(len(rows), answer, np.float32))
+    rows, scores = backend.select(street[0], 2048, 8)
+    assert len(set(rows)) == 2048
+    assert set(scores) == {0, score}
