@@ -6,11 +6,10 @@ publish call to the listener's callback for /points_reduced. Prints a Markdown t
 
 import argparse
 import os
-import re
-import sys
 from pathlib import Path
 
 import numpy as np
+from bench import RELAY_COMMAND, memory_mb
 
 from pc_selforder.io import find_clouds, read_cloud
 from pc_selforder.parameters import PARAMETERS
@@ -40,8 +39,7 @@ def measure(command: list[str], driver: Driver, features: bool) -> str:
         recordings["/points_features"] = Recording(keep=0)
     with running(command) as process:
         stamps_ns = play(process, driver, recordings)
-        status = Path(f"/proc/{process.pid}/status").read_text()
-    peak_mb = int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) * 1024 / 1e6
+        peak_mb = memory_mb(process.pid, "VmHWM")
     identical = sum(
         is_subset(reduced.messages[stamp].data.tobytes(), driver.scans[number % len(driver.scans)])
         for number, stamp in enumerate(stamps_ns)
@@ -67,7 +65,7 @@ def main() -> None:
     scans = [read_cloud(path) for path in find_clouds(arguments.folder)[: arguments.scans]]
     points = arguments.points
     node = [*NODE_COMMAND, "--ros-args", "-p", f"points:={points}", "--log-level", "warn"]
-    relay = [sys.executable, str(Path(__file__).with_name("relay.py")), str(points)]
+    relay = [*RELAY_COMMAND, str(points)]
 
     print(f"{np.mean([scan.nbytes for scan in scans]) / 1e6:.1f} MB a scan, K = {points:,}\n")
     print("| Driver | Node | Lost | Byte-identical | p50 ms | p99 ms | Peak MB |")

@@ -1,6 +1,6 @@
 """The floor for any rclpy filter: a node that republishes the first K points and does no more.
 
-python benchmarks/relay.py K reliable|best_effort
+python benchmarks/relay.py K reliable|best_effort [ROS arguments]
 """
 
 import sys
@@ -28,4 +28,4 @@ class Relay(Node):
 
 
 if __name__ == "__main__":
-    run_node(lambda: Relay(int(sys.argv[1]), sys.argv[2]))
+    run_node(lambda: Relay(int(sys.argv[1]), sys.argv[2]), sys.argv[3:])

@@ -10,6 +10,12 @@
     gain: 0.0
     up: [0.0, 0.0, 1.0]
     max_points: 20000000
+    fraction: 0.0
+    extra_points: []
+    min_range: 0.0
+    max_range: 0.0
+    body_box: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
     order: input
     depth: 1
     reliability: auto
+    autostart: true

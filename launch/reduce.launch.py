@@ -5,24 +5,34 @@ starts with a large Fast DDS shared-memory segment unless the user has a profile
 """
 
 import os
+import sys
+from pathlib import Path
 
-import yaml
-from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
+from launch.conditions import IfCondition
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from pc_selforder.parameters import PARAMETERS, check
+from pc_selforder.parameters import PARAMETERS, from_text
+
+_RVIZ_CONFIG = Path(__file__).parents[1] / "config" / "view.rviz"
 
 
-def _node(context: LaunchContext) -> list[Node]:
+def _actions(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
     overrides = {}
-    for name, parameter in PARAMETERS.items():
+    for name in PARAMETERS:
         if text := given[name]:
-            value = check(name, text if parameter.type is str else yaml.safe_load(text))
-            # Without a type, launch would read a folder named "2024" as a number.
-            overrides[name] = ParameterValue(value, value_type=str) if value == text else value
+            value = from_text(name, text)
+            if value != ():  # Launch cannot pass an empty list.
+                # Without a type, launch would read a folder named "2024" as a number.
+                overrides[name] = ParameterValue(value, value_type=str) if value == text else value
+    clock = []
+    if given["use_sim_time"]:
+        overrides["use_sim_time"] = IfCondition(given["use_sim_time"]).evaluate(context)
+        clock = ["-p", f"use_sim_time:={overrides['use_sim_time']}"]
     files = [given["params_file"]] if given["params_file"] else []
     if files and not os.path.isfile(files[0]):
         raise ValueError(f"params_file must be a YAML file, but {files[0]} does not exist")
@@ -31,17 +41,30 @@ def _node(context: LaunchContext) -> list[Node]:
         executable="reduce_node",
         namespace=given["namespace"] or None,
         parameters=[*files, overrides],
-        remappings=[("points", given["input"])],
+        remappings=[("points", given["input"]), ("points_reduced", given["output"])],
         output="screen",
     )
-    return [node]
+    outer = "" if given["namespace"].startswith("/") else given.get("ros_namespace", "")
+    namespace = "/" + f"{outer}/{given['namespace']}".strip("/")
+    remaps = ["-r", f"__ns:={namespace}", "-r", f"points_reduced:={given['output']}"]
+    view = [sys.executable, "-m", "pc_selforder.ros.view", str(_RVIZ_CONFIG)]
+    rviz = ExecuteProcess(
+        cmd=[*view, "--ros-args", *remaps, *clock],
+        name="rviz",
+        output="screen",
+        condition=IfCondition(LaunchConfiguration("rviz")),
+    )
+    return [node, rviz]
 
 
 def generate_launch_description() -> LaunchDescription:
     arguments = [
         ("input", "/points", "The PointCloud2 topic to reduce."),
-        ("namespace", "", "The namespace of the node and its two outputs."),
+        ("output", "points_reduced", "The topic of the kept points."),
+        ("namespace", "", "The namespace of the node and its outputs."),
         ("params_file", "", "A YAML file like config/parameters.yaml."),
+        ("use_sim_time", "", "Whether diagnostics are stamped with the time on /clock."),
+        ("rviz", "false", "Whether to open RViz on the outputs."),
     ] + [
         (name, "", f"{parameter.help} Takes {parameter.range}; {parameter.default!r} if not given.")
         for name, parameter in PARAMETERS.items()
@@ -50,4 +73,4 @@ def generate_launch_description() -> LaunchDescription:
         DeclareLaunchArgument(name, default_value=default, description=description)
         for name, default, description in arguments
     ]
-    return LaunchDescription([*declarations, OpaqueFunction(function=_node)])
+    return LaunchDescription([*declarations, OpaqueFunction(function=_actions)])

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -40,6 +42,19 @@ def _count(name: str, default: int, help: str, *, live: bool = False) -> Paramet
 def _choice(name: str, choices: tuple[str, ...], help: str, *, live: bool = False) -> Parameter:
     words = f"{', '.join(choices[:-1])} or {choices[-1]}"
     return Parameter(name, str, choices[0], words, help, choices.__contains__, live)
+
+
+def _distance(name: str, help: str) -> Parameter:
+    return Parameter(name, float, 0.0, "metres, 0 or more", help, lambda m: m >= 0, live=True)
+
+
+def _is_box(box: tuple[float, ...]) -> bool:
+    return len(box) == 6 and (not any(box) or all(box[i] < box[i + 3] for i in range(3)))
+
+
+def _are_budgets(budgets: tuple[float, ...]) -> bool:
+    whole = all(budget.is_integer() and 1 <= budget <= _INT64_MAX for budget in budgets)
+    return whole and len(set(budgets)) == len(budgets)
 
 
 REDUCER_PARAMETERS = (
@@ -81,13 +96,46 @@ REDUCER_PARAMETERS = (
     _count("max_points", 20_000_000, "A cloud with more points than this is refused."),
 )
 
-NODE_PARAMETERS = (
+SELECTOR_PARAMETERS = (
+    Parameter(
+        "fraction",
+        float,
+        0.0,
+        "a number from 0 to 1",
+        "Keep this share of the valid points within the limits, instead of points. 0 is off.",
+        lambda fraction: 0 <= fraction <= 1,
+        live=True,
+    ),
+    Parameter(
+        "extra_points",
+        tuple,
+        (),
+        "a list of different whole numbers, 1 or more",
+        "More budgets from the same pass, each on a topic of its own.",
+        _are_budgets,
+    ),
+    _distance("min_range", "Points nearer than this to the frame's origin are removed."),
+    _distance(
+        "max_range", "Points farther than this from the frame's origin are removed. 0 is off."
+    ),
+    Parameter(
+        "body_box",
+        tuple,
+        (0.0,) * 6,
+        "the lowest x, y, z, then the highest x, y, z, in metres",
+        "Points inside this box, in the cloud's frame, are removed. All zeros is off.",
+        _is_box,
+        live=True,
+    ),
     _choice(
         "order",
         ("input", "rank", "time"),
         "The order of the output rows: as they came, best first, or by the time field.",
         live=True,
     ),
+)
+
+NODE_PARAMETERS = (
     Parameter(
         "depth",
         int,
@@ -101,9 +149,19 @@ NODE_PARAMETERS = (
         ("auto", "reliable", "best_effort"),
         "How to subscribe to the input. auto matches what the publishers offer.",
     ),
+    Parameter(
+        "autostart",
+        bool,
+        True,
+        "true or false",
+        "Whether the node configures and activates itself. Set false for a lifecycle manager.",
+    ),
 )
 
-PARAMETERS = {parameter.name: parameter for parameter in REDUCER_PARAMETERS + NODE_PARAMETERS}
+PARAMETERS = {
+    parameter.name: parameter
+    for parameter in REDUCER_PARAMETERS + SELECTOR_PARAMETERS + NODE_PARAMETERS
+}
 
 
 def check(name: str, value: Any) -> Any:
@@ -115,6 +173,33 @@ def check(name: str, value: Any) -> Any:
     if cleaned is None or not parameter.allows(cleaned):
         raise ValueError(f"{name} must be {parameter.range}, but is {value!r}")
     return cleaned
+
+
+def check_all(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return every setting, checked alone and against the others. Missing ones take defaults."""
+    settings = {name: parameter.default for name, parameter in PARAMETERS.items()}
+    settings |= {name: check(name, value) for name, value in values.items()}
+    if 0 < settings["max_range"] <= settings["min_range"]:
+        raise ValueError(
+            f"max_range must be above min_range ({settings['min_range']}) or 0, "
+            f"but is {settings['max_range']}"
+        )
+    return settings
+
+
+def from_text(name: str, text: str) -> Any:
+    """`check` for a value typed on a command line: `4`, `1e-4`, `True`, `[0, 0, 1]` or `0,0,1`."""
+    kind = PARAMETERS[name].type
+    if kind is tuple:
+        return check(name, [_scalar(word) for word in re.findall(r"[^\s,\[\]]+", text)])
+    return check(name, text if kind is str else _scalar(text))
+
+
+def _scalar(text: str) -> Any:
+    for kind in int, float:
+        with suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 # Each converter returns None for a value that is not of its kind.
@@ -146,8 +231,10 @@ def _to_str(value: Any) -> str | None:
 
 
 def _to_floats(value: Any) -> tuple[float | None, ...] | None:
-    if isinstance(value, bytes):
+    if isinstance(value, bytes | str):
         return None
+    if isinstance(value, Real):
+        value = [value]
     try:
         numbers = tuple(_to_float(item) for item in value)
     except TypeError:

@@ -39,7 +39,7 @@ def edges():
         for path in (ROOT / "pc_selforder").rglob("*.py")
         for name in imports_of(path)
     ]
-    assert ("node.py", "ros", "rclpy.node.Node") in found
+    assert ("inlet.py", "ros", "rclpy.node.Node") in found
     return [(file, part, name.split(".")) for file, part, name in found]
 
 

@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pc_selforder.parameters import PARAMETERS, check
+from pc_selforder.parameters import PARAMETERS, check, check_all, from_text
 
 
 @pytest.mark.parametrize(
@@ -41,6 +41,10 @@ def test_values_are_cleaned_to_the_parameters_type(name, value, cleaned):
         ("up", [np.array(1.0), np.eye(3)]),
         ("order", ["best"]),
         ("depth", [0, 2**40]),
+        ("fraction", [-0.1, 1.01, 50]),
+        ("min_range", [-1, np.inf]),
+        ("extra_points", [[0], [8, 8], [2.5], "8", ""]),
+        ("body_box", [(1, 2, 3), (-1, 1, -1, 1, -1, 1), (0, 0, 0, 1, 1, 0)]),
     ],
 )
 def test_a_refusal_names_the_parameter_its_range_and_the_value(name, values):
@@ -54,6 +58,30 @@ def test_a_refusal_names_the_parameter_its_range_and_the_value(name, values):
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(ValueError, match=r"'point'.*points, features"):
         check("point", 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("fraction", "1e-4", 0.0001),
+        ("gain", "4", 4.0),
+        ("points", "1e4", 10_000),
+        ("autostart", "False", False),
+        ("model", "2024", "2024"),
+        ("up", "[0, -1, 0.5]", (0, -1, 0.5)),
+        ("up", "0,-1,0.5", (0, -1, 0.5)),
+        ("extra_points", "1024", (1024,)),
+        ("extra_points", "[]", ()),
+    ],
+)
+def test_values_are_read_as_people_type_them(name, text, value):
+    assert from_text(name, text) == value
+
+
+def test_ranges_must_leave_room_between_them():
+    assert check_all({"min_range": 5})["max_range"] == 0
+    with pytest.raises(ValueError, match=r"max_range must be above min_range \(5.0\)"):
+        check_all({"min_range": 5, "max_range": 2})
 
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4)

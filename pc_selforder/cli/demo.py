@@ -47,8 +47,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise ValueError(f"cannot save the picture: {arguments.picture.parent} is not a folder")
 
     from pc_selforder.cli.picture import save_picture
+    from pc_selforder.io.pointcloud2 import message_array
     from pc_selforder.ros.dds import stay_on_loopback
-    from pc_selforder.ros.messages import message_array
     from pc_selforder.ros.playback import NODE_COMMAND, Driver, Recording, play, running
 
     scans = _load(arguments.file, min(arguments.scans, _DISTINCT_SCANS))

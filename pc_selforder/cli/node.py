@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = "parameters (-p NAME:=VALUE):\n" + "\n".join(
-        f"  {name:<12} {parameter.range}; default {parameter.default!r}"
+        f"  {name:<13} {parameter.range}; default {parameter.default!r}"
         for name, parameter in PARAMETERS.items()
     )
     # ROS ends a run of its arguments with "--", which argparse hands on to a positional.

@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from pc_selforder.colours import Palette, stretch
+
 _BACKGROUND, _TEXT, _FAINT = "#0d1117", "#e6edf3", "#8b949e"
 _AZIMUTH_RAD, _ELEVATION_RAD = np.radians(205), np.radians(38)
 
@@ -21,7 +23,7 @@ def save_picture(path: Path, cloud: np.ndarray, output: np.ndarray) -> None:
     scan = scan[np.isfinite(scan).all(axis=1) & scan.any(axis=1)]
     centre = np.median(scan, axis=0)
     radius_m = max(float(np.percentile(np.linalg.norm(scan - centre, axis=1), 88)), 1e-3)
-    heights = colormaps["viridis"](0.25 + 0.75 * _stretch(scan[:, 2]))
+    heights = colormaps["viridis"](0.25 + 0.75 * stretch(scan[:, 2]))
     importance = colormaps["plasma"](0.25 + 0.75 * scores)
     panels = [
         (f"Input: {len(scan):,} points", "coloured by height", scan, heights),
@@ -30,7 +32,7 @@ def save_picture(path: Path, cloud: np.ndarray, output: np.ndarray) -> None:
             f"Features: {features.shape[1]} per point",
             "their three main components as red, green and blue",
             kept,
-            _feature_colours(features),
+            Palette(features)(features),
         ),
     ]
     figure = Figure(figsize=(18, 6.6), dpi=110, facecolor=_BACKGROUND)
@@ -59,16 +61,3 @@ def _project(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     depth[depth < 0.1] = np.nan
     screen = xyz @ np.stack([right, np.cross(back, right)], axis=1)
     return screen * (distance / depth)[:, None], depth
-
-
-def _feature_colours(features: np.ndarray) -> np.ndarray:
-    """Return (K, 3) colours in which similar features look alike."""
-    centred = features - features.mean(axis=0)
-    _, directions = np.linalg.eigh(centred.T @ centred)
-    return 0.15 + 0.85 * _stretch(centred @ directions[:, [-1, -2, -3]])
-
-
-def _stretch(values: np.ndarray) -> np.ndarray:
-    """Spread each column over [0, 1], ignoring its extremes."""
-    low, high = np.percentile(values, [2, 98], axis=0)
-    return np.clip((values - low) / np.maximum(high - low, 1e-9), 0, 1)

@@ -12,6 +12,9 @@ from pc_selforder.ros.dds import PROFILE_VARIABLE
 WINDOW_S = 5.0
 """Rates, latencies and trouble are reported for this long, and silence is reported after it."""
 
+REPEAT_LOG_S = 10.0
+"""A message that keeps applying is logged this often."""
+
 OK, WARN, ERROR = 0, 1, 2
 """The levels of diagnostic_msgs/DiagnosticStatus."""
 
@@ -63,6 +66,37 @@ class Link:
         )
 
 
+class SequenceGaps:
+    """Counts the waiting scans that DDS overwrote without a word, from gaps in their numbers."""
+
+    def __init__(self) -> None:
+        self._latest: int | None = None
+        self._alone = False
+        self._unexplained = 0
+
+    def expect(self, publishers: int) -> None:
+        """Each publisher numbers its own messages, so gaps mean nothing unless there is one."""
+        self._alone = publishers == 1
+        if not self._alone:
+            self._latest, self._unexplained = None, 0
+
+    def saw(self, number: int | None) -> None:
+        if self._alone and number is not None:
+            if self._latest is not None:
+                self._unexplained += max(number - self._latest - 1, 0)
+            self._latest = number
+
+    def lost(self, scans: int) -> None:
+        """Scans that never arrived leave gaps too, but are counted elsewhere."""
+        self._unexplained -= scans
+
+    def take_overwritten(self) -> int:
+        """Return how many scans were overwritten since the last call."""
+        overwritten = max(self._unexplained, 0)
+        self._unexplained -= overwritten
+        return overwritten
+
+
 @dataclass
 class Health:
     """Counts since start-up, and recent history. Times are seconds on a monotonic clock."""
@@ -73,6 +107,8 @@ class Health:
         default_factory=lambda: dict.fromkeys(("published", "dropped", "lost", "rejected"), 0)
     )
     last_error: str = ""
+    fault: str = ""
+    """Why the back end left the GPU. It stays a warning for as long as the node runs on the CPU."""
     _latest_s: dict[str, float] = field(default_factory=dict)
     _recent: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=1000))
 
@@ -100,6 +136,8 @@ class Health:
                 "Scans come faster than they are reduced, so older ones are dropped. Lower points, "
                 "or raise depth if the driver sends each scan in parts."
             )
+        if self.fault:
+            return WARN, self.fault
         return OK, "Reducing scans" if lately else "Waiting for scans"
 
     def figures(self, now_s: float) -> dict[str, str]:
@@ -107,11 +145,16 @@ class Health:
         recent = np.array([row for row in self._recent if now_s - row[0] < WINDOW_S]).reshape(-1, 2)
         times_s, latencies_s = recent.T
         span_s = np.ptp(times_s) if len(recent) else 0.0
-        p50_s, p99_s = np.percentile(latencies_s, [50, 99]) if len(recent) else (np.nan, np.nan)
         return {
             "rate_hz": f"{(len(recent) - 1) / span_s if span_s else 0:.1f}",
-            "latency_p50_ms": f"{1e3 * p50_s:.1f}",
-            "latency_p99_ms": f"{1e3 * p99_s:.1f}",
+            **percentiles("latency_p{}_ms", 1e3 * latencies_s, decimals=1),
             **{name: str(count) for name, count in self.counts.items()},
             "last_error": self.last_error,
+            "fault": self.fault,
         }
+
+
+def percentiles(key: str, values: np.ndarray, decimals: int) -> dict[str, str]:
+    """The median and the 99th percentile as text, under `key` filled in with 50 and 99."""
+    found = np.percentile(values, [50, 99]) if len(values) else (np.nan, np.nan)
+    return {key.format(p): f"{v:.{decimals}f}" for p, v in zip((50, 99), found, strict=True)}

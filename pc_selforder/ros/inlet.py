@@ -6,6 +6,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
@@ -17,15 +18,18 @@ from rclpy.subscription import Subscription, SubscriptionEventCallbacks
 from sensor_msgs.msg import PointCloud2
 
 from pc_selforder.ros.dds import shipped_profile
-from pc_selforder.ros.health import Health, Link
+from pc_selforder.ros.health import Health, Link, SequenceGaps
 
 TOPIC = "points"
 
-SPARE_HISTORY = 12
-"""DDS overwrites waiting scans without a word, so it holds this many more for us to count."""
+SPARE_HISTORY = 1
+"""Room in DDS for a scan on its way in. Each place costs a whole scan's memory."""
 
 _CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
 _MATCH_PERIOD_S = 0.2
+# After Humble, rclpy can tell a callback each message's sequence number.
+_NUMBERED = hasattr(Subscription, "CallbackType")
+_NUMBER = "publication_sequence_number"
 
 
 class Inlet:
@@ -44,10 +48,16 @@ class Inlet:
         self._health = health
         self._depth = depth
         self._reliable = reliability != "best_effort"
+        self._follows = reliability == "auto"
+        self._sequence = SequenceGaps()
         self._subscription = self._subscribe()
-        if reliability == "auto":
-            # Humble has no event for a new publisher, so watch the graph.
-            node.create_timer(_MATCH_PERIOD_S, self._match_publishers, clock=steady_clock())
+        # Humble has no event for a new publisher, so watch the graph.
+        self._watch = node.create_timer(_MATCH_PERIOD_S, self._look_around, clock=steady_clock())
+        self._look_around()
+
+    def close(self) -> None:
+        self._node.destroy_timer(self._watch)
+        self._node.destroy_subscription(self._subscription)
 
     def link(self) -> Link:
         """Describe the input topic as the graph shows it now."""
@@ -75,10 +85,12 @@ class Inlet:
             if info.topic_type == _CLOUD_TYPE
         )
 
-    def _match_publishers(self) -> None:
-        """Be reliable if every publisher is: best effort hears both kinds, but loses scans."""
+    def _look_around(self) -> None:
         offers = self._offers_reliable()
-        if offers and all(offers) != self._reliable:
+        self._sequence.expect(publishers=len(offers))
+        self._health.count("dropped", time.monotonic(), self._sequence.take_overwritten())
+        # Be reliable if every publisher is: best effort hears both kinds, but loses scans.
+        if self._follows and offers and all(offers) != self._reliable:
             self._reliable = all(offers)
             self._node.destroy_subscription(self._subscription)
             self._subscription = self._subscribe()
@@ -90,15 +102,18 @@ class Inlet:
         qos = QoSProfile(depth=self._depth + SPARE_HISTORY, reliability=policy)
         # A mismatch is mended here or explained by the node, so rclpy's own warning would mislead.
         events = SubscriptionEventCallbacks(message_lost=self._on_lost, use_default_callbacks=False)
+        callback = self._on_message if _NUMBERED else partial(self._on_message, info={})
         return self._node.create_subscription(
-            PointCloud2, TOPIC, self._on_message, qos, event_callbacks=events
+            PointCloud2, TOPIC, callback, qos, event_callbacks=events
         )
 
     def _on_lost(self, event: Any) -> None:
         self._health.count("lost", time.monotonic(), event.total_count_change)
+        self._sequence.lost(event.total_count_change)
 
-    def _on_message(self, message: PointCloud2) -> None:
+    def _on_message(self, message: PointCloud2, info: dict[str, Any]) -> None:
         self._health.heard_s = time.monotonic()
+        self._sequence.saw(info.get(_NUMBER))
         newest = deque([message], maxlen=self._depth)
         taken = 1
         with self._subscription.handle:
@@ -108,7 +123,10 @@ class Inlet:
                 if waiting is None:
                     break
                 newest.append(waiting[0])
+                self._sequence.saw(waiting[1].get(_NUMBER))
                 taken += 1
+        if newest[0] is not message:
+            del message.data[:]  # The executor holds on to this stale scan until we return.
         self._health.count("dropped", self._health.heard_s, taken - len(newest))
         for scan in newest:
             self._on_scan(scan)

@@ -1,4 +1,4 @@
-"""PointCloud2 messages from arrays, and back."""
+"""PointCloud2 messages from arrays."""
 
 from __future__ import annotations
 
@@ -8,9 +8,7 @@ import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
-from pc_selforder.ros.layout import DATATYPES
-
-_DATATYPE_OF = {np.dtype(code): datatype for datatype, code in DATATYPES.items()}
+from pc_selforder.io.pointcloud2 import point_fields
 
 
 def subset_message(source: PointCloud2, rows: np.ndarray) -> PointCloud2:
@@ -21,29 +19,9 @@ def subset_message(source: PointCloud2, rows: np.ndarray) -> PointCloud2:
 
 
 def array_message(header: Header, points: np.ndarray) -> PointCloud2:
-    """Wrap an (N,) little-endian structured array in a message with the same fields.
-
-    A field of a type that PointField cannot name (a 64-bit integer) is declared as its bytes.
-    """
-    fields = []
-    for name, (dtype, offset, *_) in (points.dtype.fields or {}).items():
-        element = dtype.base if dtype.base in _DATATYPE_OF else np.dtype(np.uint8)
-        count = dtype.itemsize // element.itemsize
-        datatype = _DATATYPE_OF[element]
-        fields.append(PointField(name=name, offset=offset, datatype=datatype, count=count))
+    """Wrap an (N,) little-endian structured array in a message with the same fields."""
+    fields = [PointField(**field) for field in point_fields(points.dtype)]
     return _flat_message(header, fields, points.itemsize, points)
-
-
-def message_array(message: PointCloud2) -> np.ndarray:
-    """View a message that `array_message` made as its (N,) structured array."""
-    fields = message.fields
-    dtype = {
-        "names": [field.name for field in fields],
-        "formats": [(DATATYPES[f.datatype], f.count if f.count > 1 else ()) for f in fields],
-        "offsets": [field.offset for field in fields],
-        "itemsize": message.point_step,
-    }
-    return np.frombuffer(message.data, np.dtype(dtype))  # type: ignore[call-overload]
 
 
 def _flat_message(

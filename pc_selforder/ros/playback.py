@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -44,13 +44,15 @@ class Driver:
     reliable: bool = True
     large_profile: bool = True
 
+    def messages(self) -> list[PointCloud2]:
+        return [array_message(Header(frame_id="lidar"), scan) for scan in self.scans]
+
     def run(self) -> list[int]:
         """Publish, and return each scan's stamp: the wall-clock time it was sent, in ns."""
         if self.large_profile:
             allow_large_messages(os.environ)
         policy = ReliabilityPolicy.RELIABLE if self.reliable else ReliabilityPolicy.BEST_EFFORT
-        messages = [array_message(Header(frame_id="lidar"), scan) for scan in self.scans]
-        stamps_ns = []
+        messages, stamps_ns = self.messages(), []
         with ros_context():
             node = rclpy.create_node("driver")
             publisher = node.create_publisher(
@@ -107,35 +109,53 @@ def running(command: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
             process.send_signal(signal.SIGINT)
 
 
+class Listener:
+    """Fills a recording for each topic, for as long as all of `processes` run."""
+
+    def __init__(
+        self, processes: Sequence[subprocess.Popen[bytes]], recordings: dict[str, Recording]
+    ) -> None:
+        self.node = rclpy.create_node("listener")
+        self._processes, self._recordings = processes, recordings
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self.node)
+        for topic, recording in recordings.items():
+            self.node.create_subscription(PointCloud2, topic, recording.add, 10)
+
+    def spin(self) -> None:
+        self._executor.spin_once(timeout_sec=0.1)
+        for process in self._processes:
+            if process.poll() is not None:
+                raise ChildProcessError(f"the node stopped with status {process.returncode}")
+
+    def play(self, driver: Driver) -> list[int]:
+        """Run `driver` in a new process once the nodes are up, and return the stamps it sent."""
+        deadline_s = time.monotonic() + _START_TIMEOUT_S
+        while not all(map(self.node.count_publishers, self._recordings)):
+            if time.monotonic() > deadline_s:
+                raise TimeoutError(f"the node did not appear within {_START_TIMEOUT_S:.0f} s")
+            self.spin()
+        first = next(iter(self._recordings.values()))
+        before = len(first.arrivals_ns)
+        # A forked child would inherit this process's DDS threads and sockets.
+        with (
+            ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+            tqdm(total=driver.count, unit="scan", leave=False, disable=None) as progress,
+        ):
+            sending = pool.submit(driver.run)
+            while not sending.done():
+                self.spin()
+                progress.update(len(first.arrivals_ns) - before - progress.n)
+            return sending.result()
+
+    def close(self) -> None:
+        self._executor.shutdown()
+        self.node.destroy_node()
+
+
 def play(
     process: subprocess.Popen[bytes], driver: Driver, recordings: dict[str, Recording]
 ) -> list[int]:
     """Drive the node in `process`, fill each topic's recording, and return the stamps sent."""
-    # A forked child would inherit this process's DDS threads and sockets.
-    spawn = multiprocessing.get_context("spawn")
-    with ros_context(), ProcessPoolExecutor(1, spawn) as pool:
-        node = rclpy.create_node("listener")
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
-        for topic, recording in recordings.items():
-            node.create_subscription(PointCloud2, topic, recording.add, 10)
-
-        def spin() -> None:
-            executor.spin_once(timeout_sec=0.1)
-            if process.poll() is not None:
-                raise ChildProcessError(f"the node stopped with status {process.returncode}")
-
-        deadline_s = time.monotonic() + _START_TIMEOUT_S
-        while not all(map(node.count_publishers, recordings)):
-            if time.monotonic() > deadline_s:
-                raise TimeoutError(f"the node did not appear within {_START_TIMEOUT_S:.0f} s")
-            spin()
-        sending = pool.submit(driver.run)
-        first = next(iter(recordings.values()))
-        with tqdm(total=driver.count, unit="scan", leave=False, disable=None) as progress:
-            while not sending.done():
-                spin()
-                progress.update(len(first.arrivals_ns) - progress.n)
-        executor.shutdown()
-        node.destroy_node()
-        return sending.result()
+    with ros_context(), closing(Listener([process], recordings)) as listener:
+        return listener.play(driver)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from difflib import get_close_matches
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from pc_selforder.parameters import PARAMETERS, check
+from pc_selforder.parameters import PARAMETERS, check_all
 
 
 def declare_settings(node: Node) -> dict[str, Any]:
@@ -16,7 +17,7 @@ def declare_settings(node: Node) -> dict[str, Any]:
 
     A bad value raises a ValueError now; later it is refused, and the old one stays.
     """
-    settings = {}
+    given = {}
     for name, parameter in PARAMETERS.items():
         descriptor = ParameterDescriptor(
             description=parameter.help,
@@ -25,15 +26,26 @@ def declare_settings(node: Node) -> dict[str, Any]:
             dynamic_typing=True,  # `check` decides, so that gain:=4 means 4.0.
         )
         default = list(parameter.default) if parameter.type is tuple else parameter.default
-        settings[name] = check(name, node.declare_parameter(name, default, descriptor).value)
+        value = node.declare_parameter(name, default, descriptor).value
+        if value is not None:  # ROS reads an empty list as no value.
+            given[name] = value
+    settings = check_all(given)
+    _warn_of_typos(node)
 
     def update(changes: list[Parameter]) -> SetParametersResult:
         try:
-            checked = {c.name: check(c.name, c.value) for c in changes if c.name in PARAMETERS}
+            changed = {c.name: c.value for c in changes if c.name in PARAMETERS}
+            settings.update(check_all(settings | changed))
         except ValueError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        settings.update(checked)
         return SetParametersResult(successful=True)
 
     node.add_on_set_parameters_callback(update)
     return settings
+
+
+def _warn_of_typos(node: Node) -> None:
+    """ROS ignores unknown names. They are no error, because one file may serve several nodes."""
+    for name in node._parameter_overrides:  # rclpy has no public way to list them.
+        if name not in PARAMETERS and (meant := get_close_matches(name.lower(), PARAMETERS, 1)):
+            node.get_logger().warning(f"Ignoring the parameter {name}. Did you mean {meant[0]}?")

@@ -111,12 +111,16 @@ class Rig:
 
     def set_parameter(self, name, value):
         """Call the node's service, as `ros2 param set` does."""
-        client = self.world.create_client(SetParameters, "pc_selforder/set_parameters")
-        self.wait_for(client.service_is_ready)
         change = Parameter(name, value=value).to_parameter_msg()
-        answer = client.call_async(SetParameters.Request(parameters=[change]))
+        request = SetParameters.Request(parameters=[change])
+        return self.call("set_parameters", SetParameters, request).results[0]
+
+    def call(self, service, kind, request):
+        client = self.world.create_client(kind, f"pc_selforder/{service}")
+        self.wait_for(client.service_is_ready)
+        answer = client.call_async(request)
         self.wait_for(answer.done)
-        return answer.result().results[0]
+        return answer.result()
 
     def close(self):
         self.executor.shutdown()

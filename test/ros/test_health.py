@@ -1,6 +1,6 @@
 import pytest
 
-from pc_selforder.ros.health import ERROR, OK, WARN, WINDOW_S, Health, Link
+from pc_selforder.ros.health import ERROR, OK, WARN, WINDOW_S, Health, Link, SequenceGaps
 
 
 def link(**graph):
@@ -53,3 +53,23 @@ def test_rate_and_latency_cover_only_recent_scans():
     assert (figures["rate_hz"], figures["latency_p99_ms"]) == ("10.0", "4.0")
     assert figures["published"] == "12"
     assert health.figures(60)["rate_hz"] == "0.0"
+
+
+@pytest.mark.parametrize(
+    ("publishers", "numbers", "lost", "overwritten"),
+    [
+        (1, [7, 8, 12, 20], 0, 10),
+        (1, [7, 8, 12, 20], 4, 6),
+        (1, [900, 1, 2], 0, 0),
+        (2, [1, 500, 2, 501], 0, 0),
+        (1, [None, None], 0, 0),
+    ],
+    ids=["gaps", "some lost", "restart", "two publishers", "humble"],
+)
+def test_only_gaps_that_nothing_else_explains_count(publishers, numbers, lost, overwritten):
+    gaps = SequenceGaps()
+    gaps.expect(publishers)
+    for number in numbers:
+        gaps.saw(number)
+    gaps.lost(lost)
+    assert [gaps.take_overwritten() for _ in range(2)] == [overwritten, 0]

@@ -23,7 +23,7 @@ def start(repository):
         assert {declaration.name for declaration in declarations} >= {"input", *PARAMETERS}
         for declaration in declarations:
             declaration.execute(context)
-        [node] = function.execute(context)
+        [node, _] = function.execute(context)
         return evaluate_parameters(context, node._Node__parameters)
 
     return evaluate
@@ -33,6 +33,16 @@ def test_only_the_arguments_given_override_the_parameter_file(start, repository)
     file = repository / "config" / "parameters.yaml"
     found = start(params_file=str(file), gain="4", up="[0, -1, 0.5]", model="2024")
     assert found == (file, {"gain": 4.0, "up": (0.0, -1.0, 0.5), "model": "2024"})
+
+
+def test_arguments_are_read_as_people_type_them(start):
+    [found] = start(fraction="1e-2", extra_points="512", use_sim_time="True", autostart="False")
+    assert found == {
+        "fraction": 0.01,
+        "extra_points": (512,),
+        "autostart": False,
+        "use_sim_time": True,
+    }
 
 
 @pytest.mark.parametrize(("name", "text"), [("points", "0"), ("params_file", "absent.yaml")])

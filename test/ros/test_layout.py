@@ -6,8 +6,9 @@ from sensor_msgs.msg import PointField
 from std_msgs.msg import Header
 from wire import DRIVERS, XYZ, layout, make_message, make_points, rows_of
 
-from pc_selforder.ros.layout import arrange, parse
-from pc_selforder.ros.messages import array_message, message_array
+from pc_selforder.io.pointcloud2 import message_array, parse
+from pc_selforder.ros.layout import arrange
+from pc_selforder.ros.messages import array_message
 
 POINTS = make_points(size=8)
 
@@ -48,7 +49,7 @@ def test_time_order_reads_each_drivers_own_field_and_breaks_ties_by_row(driver):
     [name] = {"t", "time", "timestamp", "time_stamp"} & set(points.dtype.names)
     points[name] = [30, 10, 20, 10, 0]
     best_first = np.array([3, 0, 1, 2])
-    ranks = arrange(parse(make_message(points)), best_first, "time")
+    ranks = arrange(best_first, "time", parse(make_message(points)).time)
     assert list(best_first[ranks]) == [1, 3, 2, 0]
 
 

@@ -1,8 +1,11 @@
 """How the node meets drivers, falls behind and reports."""
 
 import pytest
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import ReliabilityPolicy
 from rig import qos
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import PointCloud2
 from wire import make_message, make_points
 
@@ -48,12 +51,29 @@ def test_a_chosen_reliability_is_kept(rig):
 @pytest.mark.parametrize("depth", [1, 3])
 def test_only_the_newest_scans_are_reduced_and_the_rest_are_counted(rig, depth):
     rig.start_node(depth=depth).start_driver().listen("points_reduced")
+    rig.diagnosis()  # By now the node has seen that there is one publisher.
+    rig.exchange(SCAN)
     stamps = [rig.send(SCAN) for _ in range(10)]  # The node is not spinning: it is "busy".
     assert rig.driver.wait_for_all_acked()
     rig.wait_for(lambda: rig.answers(stamps[-1]))
-    assert [m.header.stamp.sec for m in rig.heard["points_reduced"]] == stamps[-depth:]
-    status = rig.diagnosis(lambda status: status["published"] == str(depth))
+    assert [m.header.stamp.sec for m in rig.heard["points_reduced"][1:]] == stamps[-depth:]
+    rig.diagnosis(lambda status: status["published"] == str(1 + depth))
+    status = rig.diagnosis()  # Those that DDS overwrote are counted a moment later.
     assert (status["dropped"], status["lost"]) == (str(10 - depth), "0")
+
+
+def test_scans_are_reduced_where_rclpy_gives_no_sequence_numbers(rig, monkeypatch):
+    monkeypatch.setattr("pc_selforder.ros.inlet._NUMBERED", False)
+    rig.start_node(points=100).start_driver().listen("points_reduced")
+    assert rig.exchange(SCAN)[0].width == 100
+
+
+def test_diagnostics_are_stamped_with_simulated_time(rig):
+    clock, reports = rig.world.create_publisher(Clock, "/clock", 1), []
+    rig.world.create_timer(0.05, lambda: clock.publish(Clock(clock=Time(sec=1234))))
+    rig.world.create_subscription(DiagnosticArray, "/diagnostics", reports.append, 5)
+    rig.start_node(use_sim_time=True)
+    assert rig.wait_for(lambda: [r for r in reports if r.header.stamp.sec == 1234])
 
 
 def test_diagnostics_run_while_simulated_time_stands_still(rig):

@@ -1,5 +1,6 @@
 """The node as its own process, where DDS really has to carry the bytes."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from rig import PATIENCE_S
 from wire import DRIVERS, make_message, make_points
 
 from pc_selforder.ros.playback import NODE_COMMAND
+from pc_selforder.ros.warmup import load_kernels
 
 SMALL = make_message(make_points())
 
@@ -114,3 +116,28 @@ def test_a_topic_of_another_type_is_named(rig, start, monkeypatch):
     start(sys.executable, "-c", OTHER_TYPE, rig.namespace)
     status = rig.start_node().diagnosis(lambda status: "LaserScan" in status["message"])
     assert "not sensor_msgs/msg/PointCloud2" in status["message"]
+
+
+def test_the_shipped_parameter_file_starts_a_node_that_compiles_nothing(rig, start, repository):
+    load_kernels("", print)
+    options = ["--params-file", repository / "config" / "parameters.yaml", "-p", "backend:=cpu"]
+    node = start(*NODE_COMMAND, "--ros-args", "-r", f"__ns:={rig.namespace}", *options)
+    log = "".join(itertools.takewhile(lambda line: "Ready" not in line, node.stderr))
+    assert node.poll() is None, log
+    assert "Preparing" in log
+    assert "Compiling" not in log
+
+
+def test_rviz_is_started_in_the_frame_of_the_scans(rig, start, tmp_path, monkeypatch):
+    stand_in = tmp_path / "rviz2"
+    stand_in.write_text('#!/bin/sh\nprintf "%s\\n" "$@" >&2\n')
+    stand_in.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    scan = make_message(make_points())
+    scan.header.frame_id = "roof; $(lidar)"
+    ros_arguments = ["--ros-args", "-r", f"__ns:={rig.namespace}"]
+    view = start(sys.executable, "-m", "pc_selforder.ros.view", "view.rviz", *ros_arguments)
+    rig.start_node().start_driver().world.create_timer(0.1, lambda: rig.send(scan))
+    rig.wait_for(lambda: view.poll() is not None)
+    expected = ["-d", "view.rviz", "--fixed-frame=roof; $(lidar)", *ros_arguments]
+    assert view.stderr.read().splitlines()[-6:] == expected

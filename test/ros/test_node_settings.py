@@ -69,7 +69,7 @@ def test_time_order_without_a_time_field_warns_and_keeps_the_input_order(rig):
 
 
 def test_a_cloud_over_the_limit_is_refused_with_one_throttled_error(rig, monkeypatch):
-    monkeypatch.setattr("pc_selforder.ros.node._REPEAT_LOG_S", 3600)
+    monkeypatch.setattr("pc_selforder.ros.outlet.REPEAT_LOG_S", 3600)
     rig.start_node(max_points=500, depth=3).start_driver().listen("points_reduced")
     stamps = [rig.send(make_message(make_points(size=501))) for _ in range(3)]
     status = rig.diagnosis(lambda status: status["rejected"] == "3")

@@ -1,0 +1,37 @@
+"""Colours for people who would rather see features than read them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+_TRIMMED = (2, 98)  # percentiles
+
+
+class Palette:
+    """Gives similar features similar colours: their three main components as red, green and blue.
+
+    It is fitted once, to (K, D) features, so that colours mean the same from scan to scan.
+    """
+
+    def __init__(self, features: np.ndarray) -> None:
+        self.fitted_to = len(features)
+        centred = features - features.mean(axis=0)
+        _, directions = np.linalg.eigh(centred.T @ centred)
+        self._directions = directions.take([-1, -2, -3], axis=1, mode="wrap")
+        self._ends = np.percentile(features @ self._directions, _TRIMMED, axis=0)
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """(K, 3) colours in [0, 1]."""
+        return 0.15 + 0.85 * stretch(features @ self._directions, self._ends)
+
+
+def stretch(values: np.ndarray, ends: np.ndarray | None = None) -> np.ndarray:
+    """Spread each column over [0, 1], between `ends` or else ignoring its extremes."""
+    low, high = np.percentile(values, _TRIMMED, axis=0) if ends is None else ends
+    return np.clip((values - low) / np.maximum(high - low, 1e-9), 0, 1)
+
+
+def packed_rgb(colours: np.ndarray) -> np.ndarray:
+    """(K, 3) colours in [0, 1] as the (K,) float32 bit patterns that PCL and RViz read."""
+    red, green, blue = (255 * colours).astype(np.uint32).T
+    return (red << 16 | green << 8 | blue).view(np.float32)
