@@ -11,7 +11,9 @@ MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
 
 DEMO = ["matplotlib>=3.5", "pypcd4>=1.4", "tqdm"]
 TRAIN = ["torch", "onnx", "onnxscript", "safetensors", "scipy", "tqdm", "pyyaml", "pypcd4>=1.4"]
-TEST = ["pytest", "hypothesis", "build", "setuptools", "wheel"]
+TRAIN += ["threadpoolctl", "tensorboard", "scikit-learn", "matplotlib>=3.7", "tabulate"]
+TRAIN += ["h5py", "trimesh>=4"]
+TEST = ["POT", "types-tabulate", "pytest", "hypothesis", "build", "setuptools", "wheel"]
 
 setup(
     name=NAME,

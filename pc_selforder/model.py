@@ -14,9 +14,11 @@ SHIPPED = Path(__file__).with_name("weights")
 DEFAULT = "lidar"
 # The kinds of network that this version runs, and the input statistics of each.
 KINDS = {
-    "scorer": {"cell-mlp": statistics.STATISTICS},
-    "encoder": {"edge-conv": neighbourhood.STATISTICS},
+    "scorer": {"cell-mlp": statistics.STATISTICS, "pointnet": ("x", "y", "z")},
+    "encoder": {"edge-conv": neighbourhood.STATISTICS, "dgcnn": ("x", "y", "z")},
 }
+# The kinds that each sorter runs with. "top-k" is the Self-Ordering paper's plain sort by score.
+SORTERS = {"pyramid": ("cell-mlp", "edge-conv"), "top-k": ("pointnet", "edge-conv", "dgcnn")}
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,17 @@ class Model:
     def feature_size(self) -> int:
         return int(self.manifest["encoder"]["shape"]["features"])
 
+    @property
+    def sorter(self) -> str:
+        return self.manifest["sorter"]
+
     def onnx(self, network: str) -> Path:
-        return self.folder / f"{network}.onnx"
+        """A network that was borrowed from a shipped model lies in that model's folder."""
+        lender = self.manifest.get(network, {}).get("model")
+        return (SHIPPED / lender if lender else self.folder) / f"{network}.onnx"
 
     def weights(self, network: str) -> Path:
-        return self.folder / f"{network}.safetensors"
+        return self.onnx(network).with_suffix(".safetensors")
 
 
 def open_model(name: str = "") -> Model:
@@ -51,12 +59,24 @@ def open_model(name: str = "") -> Model:
         )
     try:
         model = Model(folder, json.loads(path.read_bytes()))
+        _borrow(model, shipped)
         _check(model)
     except KeyError as error:
         raise ValueError(f"{path} has no entry {error}") from error
     except (TypeError, ValueError) as error:
         raise ValueError(f"{path} cannot be used: {error}") from error
     return model
+
+
+def _borrow(model: Model, shipped: dict[str, Path]) -> None:
+    """Complete entries like {"model": "lidar"} from the shipped model that they name."""
+    for network in KINDS:
+        if network in model.manifest and "model" in model.manifest[network]:
+            name = model.manifest[network]["model"]
+            if name not in shipped:
+                raise ValueError(f"its {network} is from {name!r}; expected {' or '.join(shipped)}")
+            lender = json.loads((shipped[name] / MANIFEST).read_bytes())
+            model.manifest[network] = {"model": name} | lender[network]
 
 
 def _check(model: Model) -> None:
@@ -68,10 +88,13 @@ def _check(model: Model) -> None:
         )
     if not check("gain", manifest["gain"]) or model.feature_size < 1:
         raise ValueError("its gain and its number of features must be 1 or more")
+    if model.sorter not in SORTERS:
+        raise ValueError(f"its sorter is {model.sorter!r}; expected {' or '.join(SORTERS)}")
     for network, kinds in KINDS.items():
         kind = manifest[network]["kind"]
-        if kind not in kinds:
-            raise ValueError(f"its {network} is of kind {kind!r}; expected {' or '.join(kinds)}")
+        allowed = [name for name in kinds if name in SORTERS[model.sorter]]
+        if kind not in allowed:
+            raise ValueError(f"its {network} is of kind {kind!r}; expected {' or '.join(allowed)}")
         if tuple(manifest[network]["statistics"]) != kinds[kind]:
             raise ValueError(f"its {network} reads other statistics than this version computes")
         if not model.onnx(network).is_file():

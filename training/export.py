@@ -24,7 +24,13 @@ EXAMPLE_ROWS = 101
 def to_onnx(network: Any) -> bytes:
     """The network as one ONNX file whose row count is free."""
     inputs, rows = network.example(EXAMPLE_ROWS), torch.export.Dim("rows")
-    shapes = {name: {value.shape.index(EXAMPLE_ROWS): rows} for name, value in inputs.items()}
+    longer = network.example(EXAMPLE_ROWS + 1)
+    shapes = {
+        name: {
+            axis: rows for axis, size in enumerate(value.shape) if size != longer[name].size(axis)
+        }
+        for name, value in inputs.items()
+    }
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -69,20 +75,31 @@ def write_network(model: Model, name: str, network: Any, training: dict[str, Any
 
 
 def copy_network(model: Model, name: str, source: Model) -> None:
+    model.manifest[name] = {
+        key: part for key, part in source.manifest[name].items() if key != "model"
+    }
     shutil.copyfile(source.onnx(name), model.onnx(name))
     shutil.copyfile(source.weights(name), model.weights(name))
-    model.manifest[name] = source.manifest[name]
 
 
 @contextmanager
-def new_model(folder: Path, gain: float) -> Iterator[Model]:
-    """A model to fill, under a temporary name. It becomes `folder` only if the block completes."""
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A folder to fill, under a temporary name. It becomes `folder` only if the block completes."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as temporary:
-        model = Model(
-            Path(temporary, "model"), {"format": FORMAT, "sorter": "pyramid", "gain": gain}
-        )
-        model.folder.mkdir()
+        Path(temporary, "new").mkdir()
+        yield Path(temporary, "new")
+        Path(temporary, "new").rename(folder)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=1) + "\n")
+
+
+@contextmanager
+def new_model(folder: Path, gain: float, sorter: str = "pyramid") -> Iterator[Model]:
+    """A model to fill, in a `new_folder`."""
+    with new_folder(folder) as temporary:
+        model = Model(temporary, {"format": FORMAT, "sorter": sorter, "gain": gain})
         yield model
-        (model.folder / MANIFEST).write_text(json.dumps(model.manifest, indent=1) + "\n")
-        model.folder.rename(folder)
+        write_json(temporary / MANIFEST, model.manifest)

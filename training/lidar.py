@@ -9,13 +9,16 @@ import torch
 from pc_selforder.networks import CellScorer, EdgeEncoder
 from training.data import cells, views
 from training.data.prepare import prepare
-from training.loop import Schedule, fit
+from training.loop import fit
 from training.objectives.features import SceneFeatures
 from training.objectives.scoring import CellScoring
+from training.schedule import Schedule
 from training.settings import Settings
 
 
-def train_scorer(settings: Settings, files: list[Path], seed: int, device: str) -> CellScorer:
+def train_scorer(
+    settings: Settings, files: list[Path], seed: int, device: str, logs: Path | None = None
+) -> CellScorer:
     own = settings["scorer"]
     made = prepare(
         partial(cells.scan_examples, files, settings["real_share"]),
@@ -29,12 +32,17 @@ def train_scorer(settings: Settings, files: list[Path], seed: int, device: str) 
     }
     torch.manual_seed(seed)
     scorer = CellScorer(**own["shape"])
-    fit(CellScoring(scorer), examples, Schedule(**own["schedule"]), device, "scorer")
+    fit(CellScoring(scorer), examples, Schedule(**own["schedule"]), device, "scorer", seed, logs)
     return scorer
 
 
 def train_encoder(
-    settings: Settings, files: list[Path], scorer: bytes, seed: int, device: str
+    settings: Settings,
+    files: list[Path],
+    scorer: bytes,
+    seed: int,
+    device: str,
+    logs: Path | None = None,
 ) -> EdgeEncoder:
     """`scorer` is the ONNX file that will choose the encoder's points on the robot."""
     own = settings["encoder"]
@@ -52,5 +60,7 @@ def train_encoder(
         Schedule(**own["schedule"]),
         device,
         "encoder",
+        seed,
+        logs,
     )
     return encoder

@@ -1,53 +1,163 @@
-"""The training loop."""
+"""The one training loop."""
 
 import math
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field, replace
+from itertools import count
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from tqdm import trange
+from tqdm import tqdm
+
+from training import checkpoint, ranks
+from training.schedule import Schedule
+from training.step import Batch, Step
+
+CHECKPOINT = "checkpoint.safetensors"
+REPORT_STEPS = 20  # A report waits for the device, so it is not made at every step.
 
 
-@dataclass(frozen=True)
-class Schedule:
-    steps: int
-    batch: int
-    learning_rate: float
-    weight_decay: float = 0.01
+@dataclass
+class Progress:
+    steps: int = 0
+    epochs: float = 0.0
+    seconds: float = 0.0
+    done: float = 0.0  # the share of the schedule: by steps, or by time where that is further on
+    losses: dict[str, float] = field(default_factory=dict)  # means since the report before
 
 
 def fit(
-    objective: nn.Module, examples: dict[str, Tensor], schedule: Schedule, device: str, title: str
-) -> dict[str, float]:
-    """Minimise the sum of the objective's terms over random batches. Returns their last values."""
-    objective.to(device).train()
-    examples = {name: values.to(device) for name, values in examples.items()}
-    count = len(next(iter(examples.values())))
-    optimiser = torch.optim.AdamW(
-        objective.parameters(), weight_decay=schedule.weight_decay, fused=True
-    )
-    report: dict[str, float] = {}
-    progress = trange(schedule.steps, desc=title, unit="step", mininterval=1)
-    for step in progress:
-        done = (step + 0.5) / schedule.steps
-        optimiser.param_groups[0]["lr"] = schedule.learning_rate * min(
-            done / 0.05, (1 + math.cos(math.pi * done)) / 2
-        )
-        rows = torch.randint(count, (schedule.batch,), device=device)
-        losses = objective(
-            {name: values.index_select(0, rows) for name, values in examples.items()}
-        )
-        optimiser.zero_grad()
-        torch.stack(list(losses.values())).sum().backward()
-        nn.utils.clip_grad_norm_(objective.parameters(), 2.0)
-        optimiser.step()
-        if step % 50 == 0 or step == schedule.steps - 1:
-            report = {name: loss.item() for name, loss in losses.items()}
-            if not math.isfinite(sum(report.values())):
+    objective: nn.Module,
+    examples: Batch,
+    schedule: Schedule,
+    device: str,
+    title: str,
+    seed: int = 0,
+    folder: Path | None = None,
+) -> Progress:
+    """Minimise the sum of the objective's terms. See `Step` for what an objective is.
+
+    TensorBoard logs and the checkpoint go into `folder / title`. A checkpoint that is already there
+    is resumed exactly: all chance comes from the seed and the step's number.
+    """
+    size = len(next(iter(examples.values())))
+    schedule = _sized(schedule, size, title)
+    step, progress = Step(objective, examples, schedule, device), Progress()
+    path = folder / title / CHECKPOINT if folder else None
+    if path and path.exists():
+        progress = _restore(path, objective, step)
+    with ExitStack() as stack:
+        log = None
+        if path and ranks.rank() == 0:
+            from torch.utils.tensorboard import SummaryWriter
+
+            log = stack.enter_context(
+                SummaryWriter(str(path.parent), purge_step=progress.steps + 1)
+            )
+        bar = tqdm(None, title, schedule.steps, initial=progress.steps, disable=ranks.rank() > 0)
+        stack.enter_context(bar)
+        saved = progress.seconds
+        for _ in _reports(step, schedule, size, seed, progress):
+            due = progress.done >= 1 or progress.seconds - saved >= schedule.checkpoint_seconds
+            if not math.isfinite(sum(progress.losses.values())) or (due and not _finite(objective)):
+                kept = f"; {path} is the last good checkpoint" if path and path.exists() else ""
                 raise ValueError(
-                    f"{title}: the loss is not finite at step {step} ({report}); "
-                    "lower the learning rate"
+                    f"{title}: the loss or a weight is not finite by step {progress.steps} "
+                    f"({progress.losses}); lower the learning rate, or check the data{kept}"
                 )
-            progress.set_postfix(report, refresh=False)
+            bar.set_postfix(progress.losses, refresh=False)
+            bar.update(progress.steps - bar.n)
+            if log and path:
+                for name, value in (
+                    progress.losses | {"rate": schedule.rate(progress.done)}
+                ).items():
+                    log.add_scalar(name, value, progress.steps)
+                if due:
+                    _save(path, objective, step, progress)
+            saved = progress.seconds if due else saved
     objective.cpu().eval()
-    return report
+    return progress
+
+
+def _sized(schedule: Schedule, size: int, title: str) -> Schedule:
+    """The schedule in steps, with a batch that the examples can fill."""
+    if schedule.batch % ranks.count():
+        raise ValueError(f"{title}: {ranks.count()} ranks cannot share a batch of {schedule.batch}")
+    batch = min(schedule.batch, size - size % ranks.count())
+    if not batch:
+        raise ValueError(f"{title}: there are {size} examples; every rank needs one or more")
+    steps = schedule.steps or max(round(schedule.epochs * (size // batch)), 1)
+    return replace(schedule, batch=batch, steps=steps)
+
+
+def _reports(
+    step: Step, schedule: Schedule, size: int, seed: int, progress: Progress
+) -> Iterator[None]:
+    """Train to the end of the schedule, pausing whenever `progress` is up to date."""
+    batches = _batches(size, schedule.batch, seed, progress.steps, step.device)
+    first, began = progress.steps, time.monotonic() - progress.seconds
+    while progress.done < 1:
+        terms = []
+        for _ in range(min(REPORT_STEPS, schedule.steps - progress.steps)):
+            torch.default_generator.manual_seed(_mixed(seed, progress.steps))
+            if step.device.type == "cuda":
+                torch.cuda.manual_seed(_mixed(seed, progress.steps))
+            losses = step(
+                next(batches), max(progress.done, (progress.steps + 0.5) / schedule.steps)
+            )
+            terms.append(torch.stack(list(losses.values())))
+            progress.steps += 1
+        means = ranks.mean(torch.stack(terms).mean(0)).tolist()
+        # The ranks must agree on the time, or one would stop while another waits for it.
+        now = ranks.mean(torch.tensor(time.monotonic() - began, device=step.device)).item()
+        if schedule.seconds and now >= schedule.seconds:
+            progress.done = 1.0
+        elif schedule.seconds and progress.steps > first + REPORT_STEPS:  # Not while compiling.
+            spent = (now - progress.seconds) / (schedule.seconds - progress.seconds)
+            progress.done += (1 - progress.done) * spent
+        progress.done = max(progress.done, progress.steps / schedule.steps)
+        progress.seconds, progress.losses = now, dict(zip(losses, means, strict=True))
+        progress.epochs = progress.steps / (size // schedule.batch)
+        yield
+
+
+def _mixed(seed: int, number: int) -> int:
+    return (seed * 0x9E3779B1 + number) % 2**32
+
+
+def _batches(
+    size: int, batch: int, seed: int, start: int, device: torch.device
+) -> Iterator[Tensor]:
+    """The rows of each batch from step `start` on. Every epoch is a new shuffle."""
+    first, skipped = divmod(start, size // batch)
+    for epoch in count(first):
+        generator = torch.Generator().manual_seed(_mixed(seed, ~epoch))
+        rows = torch.randperm(size, generator=generator)[: size - size % batch].to(device)
+        yield from rows.view(-1, batch)[skipped if epoch == first else 0 :]
+
+
+def _finite(objective: nn.Module) -> bool:
+    return all(tensor.isfinite().all() for tensor in objective.state_dict().values())
+
+
+def _save(path: Path, objective: nn.Module, step: Step, progress: Progress) -> None:
+    moments = {
+        f"{number}/{name}": tensor
+        for number, state in step.optimiser.state_dict()["state"].items()
+        for name, tensor in state.items()
+    }
+    checkpoint.write(path, objective.state_dict() | moments, asdict(progress))
+
+
+def _restore(path: Path, objective: nn.Module, step: Step) -> Progress:
+    tensors, note = checkpoint.read(path)
+    moments: dict[int, Batch] = {}
+    for key in [key for key in tensors if "/" in key]:
+        number, name = key.split("/")
+        moments.setdefault(int(number), {})[name] = tensors.pop(key)
+    objective.load_state_dict(tensors)
+    step.load(moments)
+    return Progress(**note)

@@ -3,94 +3,135 @@
 import argparse
 import shlex
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+from training import command
+from training.settings import Settings, load_settings
+
+METHODS = {"self-ordering": ("scorer",), "uld-net": ("encoder",), "both": ("scorer", "encoder")}
 
 
 def parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("python -m training.pretrain", description=__doc__)
+    parser = command.new_parser("pretrain", __doc__, "lidar")
     add = parser.add_argument
     add(
         "--data",
         type=Path,
-        help="a folder of PCD or KITTI .bin scans, to add to the simulated ones",
+        help="a folder of PCD or KITTI .bin scans, to add to the simulated ones; "
+        "with the paper's settings, a set of shapes such as ModelNet40 instead",
     )
     add(
         "--method",
-        choices=("self-ordering", "uld-net", "both"),
+        choices=METHODS,
         default="both",
-        help="train the scorer, the encoder or both; the other is copied from the shipped model",
+        help="train the scorer, the encoder or both; the other comes from a shipped model",
     )
-    add("--config", default="lidar", help="a preset's name or a YAML file (default: lidar)")
     add("--export-trt", action="store_true", help="also build TensorRT engines")
-    add("--out", type=Path, help="the folder to make (default: models/DATE-TIME)")
-    add("--seed", type=int, default=0)
-    add("--device", help="a torch device (default: cuda if there is one)")
     return parser
 
 
-def pretrain(args: argparse.Namespace, command: str) -> None:
-    import torch
-
+def pretrain(args: argparse.Namespace) -> None:
     from pc_selforder.backends import engine
-    from pc_selforder.io import find_clouds
-    from pc_selforder.model import open_model
-    from pc_selforder.parameters import check
-    from training import export, lidar
-    from training.data.scans import read_level
-    from training.settings import load_settings
+    from pc_selforder.model import KINDS, open_model
 
     # Everything that can be refused is refused before the minutes of training.
-    out = args.out or Path("models", time.strftime("%Y%m%d-%H%M%S"))
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise ValueError(f"{out} already exists; give --out a new folder")
-    settings = load_settings(args.config)
-    gain = check("gain", settings["gain"] or -1)
+    settings = load_settings(args.config, args.set)
     trt = engine.import_tensorrt() if args.export_trt else None
-    gpu = engine.ANY_RTX
-    if trt and trt.__name__ == "tensorrt":
-        if not torch.cuda.is_available():
-            raise ValueError("tensorrt builds engines only on a GPU, and torch sees none")
-        gpu = torch.cuda.get_device_name()
-    files = find_clouds(args.data) if args.data else []
-    for path in files:
-        read_level(path)
-    device = args.device or ("cuda" if torch.cuda.is_available() else "cpu")
-    record = {"command": command, "real scans": len(files), "seed": args.seed, "settings": settings}
-
-    with export.new_model(out, gain) as model:
-        if args.method == "uld-net":
-            export.copy_network(model, "scorer", open_model())
-        else:
-            export.write_network(
-                model, "scorer", lidar.train_scorer(settings, files, args.seed, device), record
-            )
-        if args.method == "self-ordering":
-            export.copy_network(model, "encoder", open_model())
-        else:
-            encoder = lidar.train_encoder(
-                settings, files, model.onnx("scorer").read_bytes(), args.seed, device
-            )
-            export.write_network(model, "encoder", encoder, record)
-    folder = shlex.quote(str(out.resolve()))
+    gpu = _engine_gpu() if trt and trt.__name__ == "tensorrt" else engine.ANY_RTX
+    if not (_lidar if settings["base"] == "lidar" else _paper)(args, settings):
+        return
+    out, folder = args.out, shlex.quote(str(args.out.resolve()))
     print(f"Wrote {out}. Use it with:\n  ros2 launch pc_selforder reduce.launch.py model:={folder}")
     if trt:
-        for network in ("scorer", "encoder"):
-            print("Built", engine.build_engine(trt, out / f"{network}.onnx", gpu, out / "engines"))
+        for onnx in map(open_model(str(out.resolve())).onnx, KINDS):
+            print("Built", engine.build_engine(trt, onnx, gpu, out / "engines"))
         print(f"The engines fit {gpu}, with {trt.__name__} {trt.__version__}. On the robot, run:")
         print(f"  pc-selforder build-engine --model {folder}")
 
 
+def _engine_gpu() -> str:
+    import torch
+
+    if not torch.cuda.is_available():
+        raise ValueError("tensorrt builds engines only on a GPU, and torch sees none")
+    return torch.cuda.get_device_name()
+
+
+def _real_scans(folder: Path | None) -> list[Path]:
+    from pc_selforder.io import find_clouds
+    from training.data.scans import read_level
+
+    files = find_clouds(folder) if folder else []
+    for path in files:
+        read_level(path)
+    return files
+
+
+def _origin(args: argparse.Namespace, record: dict[str, Any]) -> dict[str, Any]:
+    return {"command": args.command, "seed": args.seed} | record
+
+
+def _lidar(args: argparse.Namespace, settings: Settings) -> bool:
+    """Returns whether this is the rank that wrote --out."""
+    from pc_selforder.model import open_model
+    from pc_selforder.parameters import check
+    from training import export, lidar
+
+    gain, files = check("gain", settings["gain"] or -1), _real_scans(args.data)
+    record = {"real scans": len(files), "settings": settings}
+    with command.training_run(args, record) as (out, logs), export.new_model(out, gain) as model:
+        if "scorer" in METHODS[args.method]:
+            scorer = lidar.train_scorer(settings, files, args.seed, args.device, logs)
+            export.write_network(model, "scorer", scorer, _origin(args, record))
+        else:
+            export.copy_network(model, "scorer", open_model())
+        if "encoder" in METHODS[args.method]:
+            onnx = model.onnx("scorer").read_bytes()
+            encoder = lidar.train_encoder(settings, files, onnx, args.seed, args.device, logs)
+            export.write_network(model, "encoder", encoder, _origin(args, record))
+        else:
+            export.copy_network(model, "encoder", open_model())
+    return out == args.out
+
+
+def _paper(args: argparse.Namespace, settings: Settings) -> bool:
+    """Returns whether this is the rank that wrote --out."""
+    from training import export, paper
+    from training.data.shapes import read_shapes, reader_for
+
+    for name in METHODS[args.method]:
+        paper.new_objective(name, settings, args.seed)  # It refuses settings that contradict.
+    clouds, files = None, []
+    if args.data and reader_for(args.data):
+        shapes = read_shapes(args.data, paper.cloud_size(settings), args.split, args.classes)
+        clouds = shapes.train["xyz"]
+        if clouds.shape[1] < paper.cloud_size(settings):
+            raise ValueError(
+                f"the shapes in {args.data} have {clouds.shape[1]} points; "
+                "set scorer.points and encoder.shape.points to no more"
+            )
+    else:
+        files = _real_scans(args.data)
+    source = {"real scans": len(files)} if clouds is None else {"shapes": len(clouds)}
+    record = source | {"settings": settings}
+    with (
+        command.training_run(args, record) as (out, logs),
+        export.new_model(out, 1.0, "top-k") as model,
+    ):
+        clouds = paper.scan_clouds(settings, files, args.seed) if clouds is None else clouds
+        for name, lender in (("scorer", "self-ordering"), ("encoder", "lidar")):
+            if name in METHODS[args.method]:
+                network, reached = paper.train(name, settings, clouds, args.seed, args.device, logs)
+                export.write_network(model, name, network, _origin(args, record | reached))
+            else:
+                model.manifest[name] = {"model": lender}
+    return out == args.out
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments, program = list(sys.argv[1:] if argv is None else argv), parser()
-    args = program.parse_args(arguments)
-    try:
-        pretrain(args, f"{program.prog} {shlex.join(arguments)}".strip())
-    except (ValueError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    return 0
+    return command.run(parser(), pretrain, argv)
 
 
 if __name__ == "__main__":

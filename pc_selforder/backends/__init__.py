@@ -1,12 +1,13 @@
 """Where the work runs. Every back end offers the same two calls."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from pc_selforder.backends.cpu import CpuBackend
 from pc_selforder.backends.onnx import OnnxNetwork
+from pc_selforder.backends.self_ordering import SelfOrderingBackend
 from pc_selforder.model import Model
 
 
@@ -30,7 +31,9 @@ class Setup:
     features: bool
     device: int = 0
 
-    def cpu(self) -> CpuBackend:
+    def cpu(self) -> Any:
+        if self.model.sorter == "top-k":
+            return SelfOrderingBackend(self.model, self.up, self.features)
         encoder = OnnxNetwork(self.model.onnx("encoder")) if self.features else None
         return CpuBackend(OnnxNetwork(self.model.onnx("scorer")), encoder, self.up)
 

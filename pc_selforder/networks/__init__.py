@@ -4,10 +4,12 @@ from safetensors.torch import load_file
 from torch import nn
 
 from pc_selforder.model import Model
+from pc_selforder.networks.dgcnn import Dgcnn
 from pc_selforder.networks.encoder import EdgeEncoder
+from pc_selforder.networks.pointnet import PointScorer
 from pc_selforder.networks.scorer import CellScorer
 
-NETWORKS = {network.kind: network for network in (CellScorer, EdgeEncoder)}
+NETWORKS = {network.kind: network for network in (CellScorer, EdgeEncoder, PointScorer, Dgcnn)}
 
 
 def load_network(model: Model, name: str) -> nn.Module:

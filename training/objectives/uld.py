@@ -3,94 +3,88 @@
 They see only per-point features, so any encoder can learn from them.
 """
 
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pc_selforder.networks.dgcnn import flat_rows, take
+from pc_selforder.networks.layers import Perceptron, max_pool
+
 TEMPERATURE = 0.1
-
-
-class Head(nn.Sequential):
-    """A perceptron over the last axis, with batch normalisation between its layers."""
-
-    def __init__(self, *widths: int) -> None:
-        layers: list[nn.Module] = []
-        for inputs, outputs in pairwise(widths):
-            layers += [nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.ReLU()]
-        super().__init__(*layers[:-2])
-
-    def forward(self, values: Tensor) -> Tensor:
-        return super().forward(values.flatten(0, -2)).unflatten(0, values.shape[:-1])
-
-
-def projector(inputs: int, width: int) -> Head:
-    """It ends in a normalisation, as SimSiam's does, which keeps its channels from dying."""
-    head = Head(inputs, width, width, width)
-    head.append(nn.BatchNorm1d(width, affine=False))
-    return head
+EQUAL = {"instance": 1.0, "point": 1.0, "separability": 1.0}
 
 
 def equivariant_crop(features: Tensor, anchors: Tensor, weights: Tensor) -> Tensor:
-    """Equation 7: (B, N, D) global features at the local points, by (B, N, 3) anchors."""
-    batch, points, width = features.shape
-    rows = anchors + points * torch.arange(batch, device=anchors.device)[:, None, None]
-    gathered = features.reshape(-1, width).index_select(0, rows.flatten()).view(*rows.shape, width)
-    return (gathered * weights[..., None]).sum(2)
+    """Equations 1 and 7: (B, N, D) global values at the local points, by (B, N, 3) anchors."""
+    return (take(features.to(weights.dtype), anchors) * weights[..., None]).sum(2)
+
+
+def _uncrop(features: Tensor, anchors: Tensor, weights: Tensor) -> Tensor:
+    """The transpose of `equivariant_crop`, which spares cropping the widest features."""
+    shares = (features[:, :, None] * weights[..., None]).flatten(0, 2)
+    summed = shares.new_zeros(features.flatten(0, 1).shape)
+    return summed.index_add(0, flat_rows(anchors, features.shape[1]), shares).view_as(features)
+
+
+def _unit(values: Tensor) -> Tensor:
+    return functional.normalize(values.to(torch.promote_types(values.dtype, torch.float32)), dim=-1)
 
 
 def dissimilarity(prediction: Tensor, target: Tensor) -> Tensor:
     """Equation 9, averaged, with no gradient into the target."""
-    return (
-        -(functional.normalize(prediction, dim=-1) * functional.normalize(target.detach(), dim=-1))
-        .sum(-1)
-        .mean()
-    )
+    return -(_unit(prediction) * _unit(target.detach())).sum(-1).mean()
 
 
 def channel_nce(prediction: Tensor, target: Tensor) -> Tensor:
     """Equation 14 on (B, R, D), averaged: each channel must pick itself out in the other view."""
-    logits = (
-        functional.normalize(prediction, dim=-1) @ functional.normalize(target.detach(), dim=-1).mT
-    )
-    return -(logits / TEMPERATURE).log_softmax(-1).diagonal(dim1=-2, dim2=-1).mean()
+    logits = _unit(prediction) @ _unit(target.detach()).mT / TEMPERATURE
+    return -logits.log_softmax(-1).diagonal(dim1=-2, dim2=-1).mean()
 
 
 class UldLosses(nn.Module):
-    def __init__(self, features: int, width: int) -> None:
+    """The heads end in `width` channels. A loss whose factor is 0 is not computed."""
+
+    def __init__(
+        self,
+        features: int,
+        width: int,
+        hidden: int = 0,
+        slope: float = 0.0,
+        factors: Mapping[str, float] = EQUAL,
+    ) -> None:
         super().__init__()
-        levels = ("instance", "point", "channel")
-        self.project = nn.ModuleDict({level: projector(features, width) for level in levels})
-        self.predict = nn.ModuleDict({level: Head(width, width // 2, width) for level in levels})
+        self.factors = {name: factor for name, factor in factors.items() if factor}
+        if not self.factors:
+            raise ValueError(f"ULD-Net needs one of its losses: {', '.join(EQUAL)}")
+        self.project, self.predict = nn.ModuleDict(), nn.ModuleDict()
+        for name in EQUAL:
+            projector = Perceptron(features, hidden or width, width, outputs=width, slope=slope)
+            # It ends in a normalisation, as SimSiam's does, which keeps its channels from dying.
+            self.project[name] = projector.append(nn.BatchNorm1d(width, affine=False))
+            self.predict[name] = Perceptron(width, hidden or width // 2, outputs=width, slope=slope)
 
     def forward(
         self, whole: Tensor, local: Tensor, anchors: Tensor, weights: Tensor
     ) -> dict[str, Tensor]:
         """`whole` and `local` are the (B, N, D) features of the global and the local view."""
-        instances = [
-            self.project["instance"](view.amax(1)) for view in (whole, local)
-        ]  # Equations 5 and 6
-        points = [
-            equivariant_crop(self.project["point"](whole), anchors, weights),
-            self.project["point"](local),
-        ]
-        channels = [  # Equations 11 and 12
-            self.project["channel"](projected.mT @ features / features.shape[1])
-            for projected, features in zip(
-                points, (equivariant_crop(whole, anchors, weights), local), strict=True
-            )
-        ]
-        return {
-            "instance": self._both_ways("instance", dissimilarity, *instances),  # Equation 8
-            "point": self._both_ways("point", dissimilarity, *points),  # Equation 10
-            "separability": self._both_ways("channel", channel_nce, *channels),  # Equation 13
-        }
+        losses = {}
+        if "instance" in self.factors:  # Equations 5, 6 and 8
+            pooled = (self.project["instance"](max_pool(view)) for view in (whole, local))
+            losses["instance"] = self._both_ways("instance", dissimilarity, *pooled)
+        if self.factors.keys() - {"instance"}:
+            cropped = equivariant_crop(self.project["point"](whole), anchors, weights)
+            projected = self.project["point"](local)
+        if "point" in self.factors:  # Equation 10
+            losses["point"] = self._both_ways("point", dissimilarity, cropped, projected)
+        if "separability" in self.factors:  # Equations 11 to 13
+            sums = _uncrop(cropped, anchors, weights).mT @ whole, projected.mT @ local
+            channels = (self.project["separability"](total / whole.shape[1]) for total in sums)
+            losses["separability"] = self._both_ways("separability", channel_nce, *channels)
+        return {name: self.factors[name] * loss for name, loss in losses.items()}
 
     def _both_ways(
-        self, level: str, loss: Callable[[Tensor, Tensor], Tensor], whole: Tensor, local: Tensor
+        self, name: str, loss: Callable[[Tensor, Tensor], Tensor], whole: Tensor, local: Tensor
     ) -> Tensor:
-        return (
-            loss(self.predict[level](local), whole) + loss(self.predict[level](whole), local)
-        ) / 2
+        return (loss(self.predict[name](local), whole) + loss(self.predict[name](whole), local)) / 2

@@ -1,0 +1,1 @@
+../training/presets/lidar.yaml

@@ -1,0 +1,85 @@
+"""Self-Ordering Point Clouds as published: score every point alone, and keep the top K."""
+
+import numpy as np
+
+from pc_selforder.backends.cpu import CpuBackend
+from pc_selforder.backends.onnx import OnnxNetwork
+from pc_selforder.geometry.frame import level_frame, upright
+from pc_selforder.geometry.jit import Scratch
+from pc_selforder.model import Model
+
+CHUNK = 256  # points at once: their features then stay in the cache
+INSIDE = 95  # percent of the points that are brought into the unit sphere
+REACH = 4.0  # No stray point is seen as further out: it would set every maximum.
+
+
+def unit_cloud(xyz: np.ndarray, mount: np.ndarray, scratch: Scratch) -> np.ndarray:
+    """(N, 3) valid points as the papers' networks see them: float32, level, centred and scaled."""
+    turn = level_frame(xyz, mount, scratch)[:3]
+    near = xyz.astype(np.float64).clip(-1e100, 1e100)
+    near = (near - np.median(near, axis=0)) @ turn.T
+    radius = np.percentile(np.linalg.norm(near, axis=1), INSIDE, method="lower")
+    return (near / max(radius, 1e-6)).clip(-REACH, REACH).astype(np.float32)
+
+
+def _distinct(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first row at each position, and for every row, which of those it shares."""
+    order = np.lexsort(xyz.T)
+    ordered = xyz[order]
+    new = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(1)])
+    position = np.empty_like(order)
+    position[order] = new.cumsum() - 1
+    return order[new], position
+
+
+class SelfOrderingBackend:
+    """It has no spacing, so the gain has no effect."""
+
+    name = "cpu"
+
+    def __init__(self, model: Model, up: tuple[float, ...], features: bool) -> None:
+        self._scorer = OnnxNetwork(model.onnx("scorer"))
+        self._width = model.manifest["scorer"]["shape"]["features"]
+        self._encoder = OnnxNetwork(model.onnx("encoder")) if features else None
+        self._encoder_entry = model.manifest["encoder"]
+        self._on_grid = CpuBackend(self._scorer, self._encoder, up)
+        self._mount, self._scratch = upright(up), Scratch()
+
+    def select(self, xyz: np.ndarray, budget: int, gain: float) -> tuple[np.ndarray, np.ndarray]:
+        if not isinstance(xyz, np.ndarray):
+            raise ValueError("the cloud is on a GPU, but this model runs on the CPU; copy it over")
+        valid = np.flatnonzero(np.isfinite(xyz).all(1) & xyz.any(1))
+        if not len(valid):
+            return valid, np.empty(0, np.float32)
+        xyz = xyz[valid]
+        firsts, position = _distinct(xyz)
+        unit = unit_cloud(xyz[firsts], self._mount, self._scratch)
+        scores = self._score(unit)[position]
+        repeated = firsts[position] != np.arange(len(xyz))
+        best = np.lexsort((-scores, repeated))[:budget]
+        self._latest = xyz, best, unit[position[best]]
+        return valid[best], scores[best]
+
+    def describe(self) -> np.ndarray:
+        assert self._encoder is not None
+        xyz, best, unit = self._latest
+        if self._encoder_entry["kind"] == "edge-conv":
+            return self._on_grid.describe_rows(xyz, best)
+        # DGCNN is quadratic, so the points are dealt into clouds of the size that it learned from.
+        shape = self._encoder_entry["shape"]
+        features = np.empty((len(best), shape["features"]), np.float32)
+        hands = -(-len(best) // shape["points"])
+        for hand in range(hands):
+            dealt = unit[hand::hands]
+            filled = np.resize(dealt, (1, shape["points"], 3))
+            features[hand::hands] = self._encoder(filled)[0, : len(dealt)]
+        return features
+
+    def _score(self, unit: np.ndarray) -> np.ndarray:
+        """Equation 5 needs the whole cloud's maxima, so a first pass finds them."""
+        chunks = np.split(unit, range(CHUNK, len(unit), CHUNK))
+        pooled = np.zeros(self._width, np.float32)
+        for chunk in chunks:
+            pooled = self._scorer(chunk, pooled)[: self._width]
+        scores = [self._scorer(chunk, pooled)[self._width :].copy() for chunk in chunks]
+        return np.concatenate(scores).clip(0, 1)

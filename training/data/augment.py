@@ -1,0 +1,82 @@
+"""Random views of (B, N, 3) clouds, made on the device that trains."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pc_selforder.networks.dgcnn import squared_distances, take
+
+ANCHORS = 3  # ULD-Net's K in Equations 1 and 7
+SIDES = 0.6, 1.1  # of the cuboid, as shares of the cloud's extent
+ASPECT = 0.75
+
+
+def _uniform(low: float, high: float, *shape: int, like: Tensor) -> Tensor:
+    return low + (high - low) * torch.rand(shape, dtype=like.dtype, device=like.device)
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """ULD-Net's inv-aug. 0 turns a part off."""
+
+    rotation: float = 0.0  # sigma in radians about each axis, clipped at 3 sigma
+    scale: float = 0.0  # 0.25 is from 1 / 1.25 to 1.25
+    stretch: float = 0.0  # the same, for each axis alone
+    translation: float = 0.0  # as a share of the extent
+    jitter: float = 0.0  # sigma, clipped at 2.5 sigma
+
+    def __call__(self, xyz: Tensor) -> Tensor:
+        noise = self.jitter * torch.randn_like(xyz).clamp(-2.5, 2.5)
+        return move(xyz, self.motion(xyz)) + noise
+
+    def motion(self, xyz: Tensor) -> Tensor:
+        """(B, 4, 3): a matrix for each cloud, then a shift."""
+        clouds = len(xyz)
+        matrix = torch.diag_embed(
+            _uniform(1 / (1 + self.scale), 1 + self.scale, clouds, 1, like=xyz)
+            * _uniform(1 / (1 + self.stretch), 1 + self.stretch, clouds, 3, like=xyz)
+        )
+        angles = self.rotation * torch.randn_like(matrix[:, :, :1]).clamp(-3, 3)
+        for angle in angles.unbind(1):
+            # Each turn is about the last axis, and moves the axes on by one.
+            x, y, z = matrix.unbind(-1)
+            cos, sin = angle.cos(), angle.sin()
+            matrix = torch.stack([sin * x + cos * y, z, cos * x - sin * y], -1)
+        extent = xyz.amax(1, keepdim=True) - xyz.amin(1, keepdim=True)
+        shift = extent * _uniform(-self.translation, self.translation, clouds, 1, 3, like=xyz)
+        return torch.cat([matrix, shift], 1)
+
+
+def move(xyz: Tensor, motion: Tensor) -> Tensor:
+    # Not a matrix product, which mixed precision would round.
+    return (xyz[..., None] * motion[:, None, :3]).sum(2) + motion[:, 3:]
+
+
+def subsample(xyz: Tensor, points: int) -> Tensor:
+    """So many random points of each cloud, or the clouds themselves if they have no more."""
+    if xyz.shape[1] <= points:
+        return xyz
+    return take(xyz, torch.rand_like(xyz[..., 0]).argsort(1)[:, :points])
+
+
+def cuboid(xyz: Tensor) -> Tensor:
+    """(B, N) bool: inside a random cuboid, grown where needed to hold half of the points."""
+    low, high = xyz.amin(1, keepdim=True), xyz.amax(1, keepdim=True)
+    sides = _uniform(*SIDES, len(xyz), 1, 3, like=xyz)
+    sides = torch.maximum(sides, ASPECT * sides.amax(-1, keepdim=True))
+    centre = sides / 2 + (1 - sides) * torch.rand_like(sides)
+    reach = (((xyz - low) / (high - low).clamp_min(1e-6) - centre) / sides).abs().amax(-1)
+    return reach <= reach.sort(1).values[:, xyz.shape[1] // 2, None].clamp_min(0.5)
+
+
+def interpolation(xyz: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
+    """Equation 2: every point's nearest (B, N, 3) anchors among those inside, and their weights."""
+    distances = squared_distances(xyz, xyz).masked_fill_(~inside[:, None], torch.inf)
+    nearest = []
+    for _ in range(ANCHORS):  # Faster than topk, for so few.
+        nearest.append(distances.argmin(-1, keepdim=True))
+        distances.scatter_(-1, nearest[-1], torch.inf)
+    anchors = torch.cat(nearest, -1)
+    weights = 1 / (take(xyz, anchors) - xyz[:, :, None]).square().sum(-1).clamp_min(1e-12)
+    return anchors, weights / weights.sum(-1, keepdim=True)

@@ -1,0 +1,59 @@
+"""Trains the two papers' networks, on a set of shapes or on scans."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pc_selforder.backends.self_ordering import unit_cloud
+from pc_selforder.geometry.jit import Scratch
+from training.data.dataset import resampled
+from training.data.prepare import Examples, prepare
+from training.data.scans import augmented, draw_scan
+from training.loop import fit
+from training.objectives.dense_similarity import DenseSimilarity
+from training.objectives.self_ordering import SelfOrdering
+from training.schedule import Schedule
+from training.settings import Settings
+
+OBJECTIVES = {"scorer": SelfOrdering, "encoder": DenseSimilarity}
+CLOUDS_PER_SCAN = 4
+
+
+def cloud_size(settings: Settings) -> int:
+    return max(settings["scorer"]["points"], settings["encoder"]["shape"]["points"])
+
+
+def _clouds(files: list[Path], share: float, points: int, rng: np.random.Generator) -> Examples:
+    scan, scratch = draw_scan(files, share, rng).xyz, Scratch()
+    samples = (scan[resampled(len(scan), points, rng)] for _ in range(CLOUDS_PER_SCAN))
+    return [{"xyz": unit_cloud(augmented(xyz, rng), np.eye(3), scratch)} for xyz in samples]
+
+
+def scan_clouds(settings: Settings, files: list[Path], seed: int) -> Tensor:
+    """(S, N, 3) random samples of whole scans, as the back end would present them."""
+    make = partial(_clouds, files, settings["real_share"], cloud_size(settings))
+    made = prepare(make, settings["scans"], seed, "scans")
+    return torch.from_numpy(np.stack([cloud["xyz"] for cloud in made]))
+
+
+def new_objective(name: str, settings: Settings, seed: int) -> Any:
+    """Its `network` is the "scorer" or the "encoder"."""
+    torch.manual_seed(seed)
+    return OBJECTIVES[name](settings[name])
+
+
+def train(
+    name: str, settings: Settings, clouds: Tensor, seed: int, device: str, logs: Path | None = None
+) -> tuple[Any, dict[str, Any]]:
+    """The trained network, and how far its schedule went."""
+    objective, schedule = (
+        new_objective(name, settings, seed),
+        Schedule(**settings[name]["schedule"]),
+    )
+    progress = fit(objective, {"xyz": clouds}, schedule, device, name, seed, logs)
+    return objective.network, asdict(progress)
