@@ -49,9 +49,15 @@ def voxel_filter(xyz: np.ndarray) -> Any:
     return torch.empty_like(keys).scatter_reduce(0, cell, rows, "amin", include_self=False).cpu()
 
 
+def copy_only(xyz: np.ndarray) -> Any:
+    return torch.from_numpy(xyz).cuda()[:BUDGET].cpu()
+
+
 def median_ms(call: Callable[[Any], Any], clouds: list[Any], repeats: int) -> float:
     times = []
-    for cloud in clouds * (repeats + 1):
+    for source in clouds * (repeats + 1):
+        cloud = source * 1  # A new array each time, as a driver's message would be.
+        torch.cuda.synchronize()
         start = time.perf_counter()
         call(cloud)
         times.append(time.perf_counter() - start)
@@ -88,6 +94,7 @@ def main() -> None:
         "Selection, device arrays": median_ms(reducer.select, resident, 30),
         "The paper's scorer in plain torch": median_ms(paper_scorer(), clouds, 3),
         "A voxel filter in torch": median_ms(voxel_filter, clouds, 30),
+        "Copying in and out alone, in torch": median_ms(copy_only, clouds, 30),
         "Selection on one CPU core": median_ms(cpu.select, clouds, 3),
         "Selection, 1.2 million points": median_ms(reducer.select, large, 10),
     }

@@ -1,5 +1,6 @@
 """Writes model folders."""
 
+import copy
 import json
 import logging
 import shutil
@@ -61,10 +62,23 @@ def to_onnx(network: Any) -> bytes:
     return proto.SerializeToString()
 
 
+class HalfPrecision(torch.nn.Module):
+    """The robot's encoder in float16, for TensorRT. It is safe there, as its inputs lie within 2."""
+
+    def __init__(self, encoder: Any) -> None:
+        super().__init__()
+        self.encoder, self.example = copy.deepcopy(encoder).half(), encoder.example
+
+    def forward(self, statistics: torch.Tensor, graph: torch.Tensor) -> torch.Tensor:
+        return self.encoder(statistics.half(), graph).float()
+
+
 def write_network(model: Model, name: str, network: Any, training: dict[str, Any]) -> None:
     """Add a "scorer" or "encoder" to a model that is being written."""
     model.onnx(name).write_bytes(to_onnx(network))
     model.weights(name).write_bytes(save(network.state_dict()))
+    if network.kind == "edge-conv":
+        model.onnx(f"{name}.fp16").write_bytes(to_onnx(HalfPrecision(network)))
     statistics = KINDS[name][network.kind]
     model.manifest[name] = {
         "kind": network.kind,
@@ -78,8 +92,8 @@ def copy_network(model: Model, name: str, source: Model) -> None:
     model.manifest[name] = {
         key: part for key, part in source.manifest[name].items() if key != "model"
     }
-    shutil.copyfile(source.onnx(name), model.onnx(name))
-    shutil.copyfile(source.weights(name), model.weights(name))
+    for path in source.onnx(name).parent.glob(f"{name}.*"):
+        shutil.copyfile(path, model.folder / path.name)
 
 
 @contextmanager

@@ -55,7 +55,7 @@ def train_encoder(
     torch.manual_seed(seed)
     encoder = EdgeEncoder(**own["shape"])
     fit(
-        SceneFeatures(encoder, own["kind_weight"]),
+        SceneFeatures(encoder, own["kind_weight"], own["match_weight"]),
         examples,
         Schedule(**own["schedule"]),
         device,

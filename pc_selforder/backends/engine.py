@@ -49,7 +49,7 @@ def cache_folder() -> Path:
 
 def source(model: Model, network: str) -> Path:
     """The ONNX file to build from: the half-precision one, for a network that is safe in it."""
-    half = model.onnx(f"{network}.fp16")
+    half = model.onnx(network).with_suffix(".fp16.onnx")
     return half if half.is_file() else model.onnx(network)
 
 

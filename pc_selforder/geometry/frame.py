@@ -9,6 +9,7 @@ from .jit import Scratch, cloud_kernel, element, float32, int32, int64, kernel
 SAMPLES = 384
 DRAWS = 16 * SAMPLES
 TRIALS = 384
+ENOUGH = 32  # trials times the best plane's share, after which a better one is unlikely
 ORIGIN_STEP_M = 256.0
 ON_PLANE_M = 0.1
 MAX_SLOPE = 0.42
@@ -93,6 +94,8 @@ def _likeliest_plane(
             support = len(x) - above - below - min(above, below)
             if support > best[3]:
                 best = float(a), float(b), float(c), support
+        if best[3] * trial > ENOUGH * len(x):
+            break
     return best
 
 

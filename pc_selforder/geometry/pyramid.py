@@ -2,8 +2,9 @@
 
 One real point represents each cell: at the bottom the highest, so that a bump stands for the floor
 around it, and above that the child nearest the centre. Where a point stops representing, its
-*radius* is its distance to the parent's representative plus the *spread* of the leaves that it
-stood for. So every leaf that is lost with it lies within that radius of the representative.
+*reach* is its distance to the parent's representative plus the *spread* of the leaves that it stood
+for, so every leaf that is lost with it lies within that reach of the representative. Its *radius*
+is its reach plus the side of its cell.
 """
 
 import math
@@ -15,6 +16,7 @@ from .grid import CELL_BITS, CELL_UNITS, NO_LEAF, ROW_MASK, Grid, leaf_spot, pac
 from .jit import Scratch, element, float32, int32, int64, kernel, lesser, uint32, uint64
 from .table import clear, enrol, size_for
 
+LEAF_LEVEL = -1
 ROOT_RADIUS = 2.0**34
 # A cell at any level: where its representative is, which bottom cell that is from, and its spread.
 NODE = np.dtype(
@@ -38,7 +40,7 @@ def length(x: int, y: int, z: int) -> float:
 
 
 @element
-def leaf_radius(leaf: int, top: int) -> float:
+def leaf_reach(leaf: int, top: int) -> float:
     x, y, z = leaf_spot(leaf)
     tx, ty, tz = leaf_spot(top)
     return length(x - tx, y - ty, z - tz)
@@ -81,6 +83,12 @@ def reach(child: np.void, chosen: np.void) -> float:
 
 
 @element
+def radius_at(level: int, reach: float) -> float:
+    """Adding the cell's side keeps a lone far point, which has no spread, from being passed over."""
+    return reach + float32(CELL_UNITS // 2 << level + 1)
+
+
+@element
 def _list_leaves(
     keys: np.ndarray,
     leaves: np.ndarray,
@@ -101,8 +109,9 @@ def _list_leaves(
         cell[c] = c
     for i in range(first, count):
         leaf[i], c = leaves[cell[i]], uint32(cell[i] >> 3)
-        cell[i], radius[i] = c, leaf_radius(leaf[i], leaf[c])
-        nodes[c]["spread"] = max(nodes[c]["spread"], radius[i])
+        distance = leaf_reach(leaf[i], leaf[c])
+        cell[i], radius[i] = c, radius_at(LEAF_LEVEL, distance)
+        nodes[c]["spread"] = max(nodes[c]["spread"], distance)
 
 
 @kernel
@@ -134,7 +143,8 @@ def _climb(
             above[parent] = below[uint64(claims[parent] & ROW_MASK)]
         for child in range(one, uint64(count)):
             chosen = above[uint64(parents[child])]
-            radius[below[child]["cell"]] = distance = reach(below[child], chosen)
+            distance = reach(below[child], chosen)
+            radius[below[child]["cell"]] = radius_at(level, distance)
             chosen["spread"] = max(chosen["spread"], distance)
         count, level, below, above = found, level + 1, above, below
     if count == 2:

@@ -26,7 +26,7 @@ from .jit import (
 from .pyramid import Pyramid
 from .table import clear, home, size_for
 
-GUARD = 0.6
+GUARD = 0.75
 BIN_SHIFT = 17  # keeps 6 bits of a float32's mantissa, so values within 1.6% may tie
 BINS = 41 << 23 - BIN_SHIFT
 SCRAMBLE = 0x9E3779B1

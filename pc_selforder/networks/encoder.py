@@ -17,8 +17,12 @@ class EdgeConv(nn.Module):
         )
 
     def forward(self, hidden: Tensor, neighbours: Tensor) -> Tensor:
-        offered = self.neighbour(hidden).index_select(0, neighbours.flatten())
-        best = offered.view(NEIGHBOURS, -1, offered.shape[1]).amax(0)
+        offered = self.neighbour(hidden)
+        if torch.compiler.is_exporting():
+            gathered = offered.index_select(0, neighbours.flatten())
+            best = gathered.view(NEIGHBOURS, -1, offered.shape[1]).amax(0)
+        else:  # The same in one kernel, which ONNX lacks.
+            best = nn.functional.embedding_bag(neighbours.T.contiguous(), offered, mode="max")
         return (best + self.centre(hidden)).relu()
 
 

@@ -9,7 +9,7 @@ from numba.cuda.typing.typeof import typeof
 from simulated_gpu import SimulatedDevice
 
 from pc_selforder.backends.gpu.grid_kernels import gather_cloud
-from pc_selforder.backends.gpu.plan import Plan
+from pc_selforder.backends.gpu.plan import Capacity, Plan
 
 ORIN = (8, 7)
 
@@ -19,9 +19,6 @@ class CompilingDevice(SimulatedDevice):
         self.compiled = set()
 
     def launch(self, kernel, jobs, *arguments):
-        self.launch_block(kernel, *arguments)
-
-    def launch_block(self, kernel, *arguments):
         signature = tuple(map(typeof, arguments))
         if (kernel, signature) not in self.compiled:
             self.compiled.add((kernel, signature))
@@ -39,7 +36,7 @@ if __name__ == "__main__":
     dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=ORIN)
     device = CompilingDevice()
     for dtype in (np.float32, np.float64):
-        plan = Plan(device, np.dtype(dtype), 1024, 256, 64)
-        plan.select(1)
+        plan = Plan(device, Capacity(np.dtype(dtype), 1024, 256, 64))
+        plan.select(1, deep=False)
         plan.encode(32)
-        device.launch(gather_cloud, 1, plan.xyz[::2], plan.xyz, plan.drawn)
+        device.launch(gather_cloud, 1, plan.host["xyz"][::2], plan.host["xyz"], plan.host["drawn"])

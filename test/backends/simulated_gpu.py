@@ -34,6 +34,12 @@ class SimulatedDevice(Device):
     def pinned(self, shape, dtype):
         return np.empty(shape, dtype)
 
+    def mapped(self, pinned):
+        return pinned
+
+    def wait(self):
+        pass
+
     def copy(self, target, source):
         target[: len(source)] = source
 

@@ -34,17 +34,18 @@ MIN_POINTS = 100
 class Labelled:
     xyz: np.ndarray  # (N, 3) float32, metres
     kind: np.ndarray  # (N,) uint8: a Kind, or the teacher's UNKNOWN
+    thing: np.ndarray  # (N,) int32: which object, or 0
     exact: np.ndarray  # (N,) bool: from the simulator, not from the teacher
 
     def __getitem__(self, rows: np.ndarray) -> "Labelled":
-        return Labelled(self.xyz[rows], self.kind[rows], self.exact[rows])
+        return Labelled(self.xyz[rows], self.kind[rows], self.thing[rows], self.exact[rows])
 
 
 def simulated_scan(rng: np.random.Generator) -> Labelled:
     scene = "room" if rng.random() < ROOM_SHARE else "street"
     sensor = rng.choice(list(SENSOR_SHARES), p=list(SENSOR_SHARES.values()))
     scan = simulate(int(rng.integers(2**62)), scene, sensor)
-    return Labelled(scan.xyz, scan.kind, np.ones(len(scan.xyz), bool))
+    return Labelled(scan.xyz, scan.kind, scan.thing, np.ones(len(scan.xyz), bool))
 
 
 def read_level(path: Path) -> np.ndarray:
@@ -63,7 +64,7 @@ def read_level(path: Path) -> np.ndarray:
 @lru_cache(maxsize=64)
 def taught_scan(path: Path) -> Labelled:
     xyz = read_level(path)
-    return Labelled(xyz, teach(xyz), np.zeros(len(xyz), bool))
+    return Labelled(xyz, *teach(xyz), np.zeros(len(xyz), bool))
 
 
 def with_things(scan: Labelled, rng: np.random.Generator) -> Labelled:
@@ -85,7 +86,9 @@ def with_things(scan: Labelled, rng: np.random.Generator) -> Labelled:
     moved = hit >= 0
     xyz = (rays * (ranges + moved * rng.normal(0, 0.015, len(hit)))[:, None]).astype(np.float32)
     kind = np.where(moved, solids["kind"][hit], scan.kind).astype(np.uint8)
-    return Labelled(xyz, kind, moved)[~moved | (rng.random(len(hit)) > solids["dark"][hit])]
+    thing = np.where(moved, solids["thing"][hit] + scan.thing.max(), scan.thing)
+    seen = ~moved | (rng.random(len(hit)) > solids["dark"][hit])
+    return Labelled(xyz, kind, thing, moved)[seen]
 
 
 def draw_scan(files: list[Path], real_share: float, rng: np.random.Generator) -> Labelled:

@@ -59,14 +59,18 @@ def _judge(xy: np.ndarray, rise: np.ndarray) -> int:
     return UNKNOWN
 
 
-def teach(xyz: np.ndarray) -> np.ndarray:
-    """(N,) uint8 model labels for a level scan: a Kind, or UNKNOWN. BUILDING is anything large."""
+def teach(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Model labels for a level scan: (N,) uint8 Kind or UNKNOWN, and (N,) int32 cluster or 0.
+
+    BUILDING stands for anything large.
+    """
     rise = xyz[:, 2] - ground_height(xyz)
     kind = np.where(np.abs(rise) < ON_GROUND_M, Kind.GROUND, UNKNOWN).astype(np.uint8)
+    thing = np.zeros(len(xyz), np.int32)
     above = np.flatnonzero(rise > LOW_M)
     if len(above):
-        cluster = _clusters(xyz[above])
+        thing[above] = cluster = 1 + _clusters(xyz[above])
         order = np.argsort(cluster, kind="stable")
         for rows in np.split(above[order], np.flatnonzero(np.diff(cluster[order])) + 1):
             kind[rows] = _judge(xyz[rows, :2], rise[rows])
-    return kind
+    return kind, thing

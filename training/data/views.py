@@ -30,6 +30,15 @@ def _cuboid(xyz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.flatnonzero(reach <= np.quantile(reach, rng.uniform(0.5, 0.9)))
 
 
+def _fewer_beams(xyz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Rows left when beams and returns are dropped, as for another sensor or a greater range."""
+    elevation = np.degrees(np.arctan2(xyz[:, 2], np.hypot(xyz[:, 0], xyz[:, 1])))
+    in_beam = (elevation / rng.uniform(0.5, 1.5)) % 1 < rng.uniform(0.4, 1.4)
+    kept = in_beam & (rng.random(len(xyz)) < rng.uniform(0.4, 1))
+    kept[0] = True
+    return np.flatnonzero(kept)
+
+
 def _view(
     scan: Labelled, backend: CpuBackend, gain: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -51,10 +60,7 @@ def view_pair(
 ) -> dict[str, np.ndarray]:
     """Both views stacked, global first, and the weights that carry one to the other's points."""
     crop = piece[_cuboid(piece.xyz, rng)]
-    # Thinning stands for another sensor, or the same place seen from further away.
-    crop = crop[
-        np.sort(rng.permutation(len(crop.xyz))[: int(len(crop.xyz) * rng.uniform(0.3, 1)) + 1])
-    ]
+    crop = crop[_fewer_beams(crop.xyz, rng)]
     (whole_xyz, whole), (crop_xyz, local) = (
         _view(scan, backend, gain, rng) for scan in (piece, crop)
     )

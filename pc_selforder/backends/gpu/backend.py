@@ -13,33 +13,25 @@ from pc_selforder.geometry.jit import Scratch
 
 from .device import Device
 from .grid_kernels import gather_cloud
-from .plan import Plan
-from .threads import CELLS, FILLED, HALVINGS, SETTINGS, STAGES, VALID
-
-
-def _capacity(count: int) -> int:
-    return 1 << (count - 1).bit_length()
+from .plan import Capacity, Plan
+from .threads import CELLS, FILLED, HALVINGS, ROOTS, SETTINGS, STAGES, VALID
 
 
 class GpuBackend:
     """Takes numpy or device arrays, and answers in kind.
 
-    A cloud with hardly more distinct points than the budget leaves nothing to choose, and goes to `cpu`.
+    A cloud with hardly more distinct points than the budget leaves no choice, and goes to `cpu`.
     """
 
     def __init__(
-        self, device: Device, cpu: CpuBackend, up: tuple[float, ...], feature_size: int
+        self, device: Device, cpu: CpuBackend, up: tuple[float, ...], features: int
     ) -> None:
-        self.name, self.device, self._cpu, self._feature_size = (
-            device.name,
-            device,
-            cpu,
-            feature_size,
-        )
-        self._mount, self._scratch = upright(up), Scratch()
-        self._plan: Plan | None = None
+        self.name, self.device, self._cpu = device.name, device, cpu
+        self._mount, self._scratch, self._feature_size = upright(up), Scratch(), features
+        self._plan: Any = None
+        # What the last scan needed is the guess for the next. A wrong guess costs a second run.
         self._refinements = self._budget = 0
-        self.on_gpu = self._resident = False
+        self.on_gpu = self._resident = self._deep = False
 
     def select(self, xyz: Any, budget: int, gain: float) -> tuple[Any, Any]:
         self._resident, self._budget = not isinstance(xyz, np.ndarray), budget
@@ -48,91 +40,97 @@ class GpuBackend:
                 # Many libraries name no stream, so only this shows that the cloud has been written.
                 cuda.synchronize()
                 xyz = cuda.as_cuda_array(xyz, sync=False)
-            self.on_gpu = len(xyz) > budget and self._run(xyz, budget, gain)
+            self.on_gpu = len(xyz) > budget and self._run(xyz, gain)
             if not self.on_gpu:
                 return self._from_cpu(*self._cpu.select(self._download(xyz), budget, gain))
-            plan = self._plan
-            assert plan is not None
-            if self._resident:
-                return self._own(plan.rows[:budget], plan.scores[:budget])
-            return plan.host_rows[:budget].copy(), plan.host_scores[:budget].copy()
+            return self._results("rows", "scores")
 
     def describe(self) -> Any:
         with self.device.current():
             if not self.on_gpu:
                 return self._from_cpu(self._cpu.describe())[0]
-            plan = self._plan
-            assert plan is not None
-            plan.encode(self._feature_size)
-            if self._resident:
-                return self._own(plan.features[: self._budget])[0]
-            self.device.copy(plan.host_features, plan.features)
-            self.device.wait()
-            return plan.host_features[: self._budget].copy()
+            self._plan.encode(self._feature_size)
+            if not self._resident:
+                self.device.copy(self._plan.host["features"], self._plan.buffers["features"])
+                self.device.wait()
+            return self._results("features")[0]
 
-    def _run(self, xyz: Any, budget: int, gain: float) -> bool:
-        """Whether the GPU found candidates enough. A scan unlike the last may take more than one try."""
-        plan, points, kept = self._plan, _capacity(len(xyz)), _capacity(budget)
-        if (
-            plan is None
-            or plan.dtype != xyz.dtype
-            or not (points <= plan.points <= 4 * points and kept <= plan.budget <= 2 * kept)
-        ):
-            plan = self._replan(xyz.dtype, points, max(points // 4, 256), kept)
-        self._upload(plan, xyz, gain)
+    def _run(self, xyz: Any, gain: float) -> bool:
+        """Whether the GPU found candidates enough."""
+        self._fit(xyz)
+        self._upload(xyz, gain)
         while True:
-            plan.select(self._refinements)
+            self._plan.select(self._refinements, self._deep)
             self.device.wait()
-            history = plan.host_history[: self._refinements + 1].tolist()
+            capacity, history = (
+                self._plan.capacity,
+                self._plan.host["history"][: self._refinements + 1].tolist(),
+            )
             last, before = history[-1], history[-2][FILLED] if self._refinements else 0
-            if max(counters[CELLS] for counters in history) >= plan.room:
-                plan = self._replan(xyz.dtype, plan.points, 2 * plan.room, plan.budget)
-                self._upload(plan, xyz, gain)
-            elif (
-                next_halvings(last[HALVINGS], last[FILLED], before, history[0][VALID], budget)
-                > last[HALVINGS]
+            if max(counters[CELLS] for counters in history) >= capacity.cells:
+                self._replan(capacity._replace(cells=2 * capacity.cells))
+                self._upload(xyz, gain)
+            elif last[HALVINGS] < next_halvings(
+                last[HALVINGS], last[FILLED], before, history[0][VALID], self._budget
             ):
                 self._refinements += 1
+            elif last[ROOTS] > 1 and not self._deep:
+                self._deep = True
             else:
                 self._refinements = last[STAGES]
-                return bool(last[FILLED] >= budget)
+                return bool(last[FILLED] >= self._budget)
 
-    def _replan(self, dtype: np.dtype, points: int, room: int, budget: int) -> Plan:
-        self._plan = None  # Frees the old buffers first.
-        self._plan = Plan(self.device, dtype, points, room, budget)
-        return self._plan
+    def _fit(self, xyz: Any) -> None:
+        """Keep the plan unless it is too small, or wastefully large."""
+        points, budget = 1 << (len(xyz) - 1).bit_length(), 1 << (self._budget - 1).bit_length()
+        if self._plan:
+            had = self._plan.capacity
+            if (
+                had.dtype == xyz.dtype
+                and 1 <= had.points / points <= 4
+                and 1 <= had.budget / budget <= 2
+            ):
+                return
+        self._replan(Capacity(xyz.dtype, points, max(points // 4, 256), budget))
 
-    def _upload(self, plan: Plan, xyz: Any, gain: float) -> None:
+    def _replan(self, capacity: Capacity) -> None:
+        if self._plan:
+            self._plan.close()
+        self._plan, self._deep = None, False  # Frees the old buffers first.
+        self._plan = Plan(self.device, capacity)
+
+    def _upload(self, xyz: Any, gain: float) -> None:
         """The host levels the scan while it is on its way."""
-        count = len(xyz)
+        count, host, buffers = len(xyz), self._plan.host, self._plan.buffers
         if self._resident:
-            self.device.launch(gather_cloud, count, xyz, plan.xyz, plan.drawn)
-            self.device.copy(plan.host_drawn, plan.drawn)
+            self.device.launch(gather_cloud, count, xyz, buffers["xyz"], buffers["host_drawn"])
             self.device.wait()
-            frame = level_frame(
-                plan.host_drawn[: min(count, DRAWS)], self._mount, self._scratch, drawn=True
-            )
+            xyz = host["drawn"][: min(count, DRAWS)]
         else:
-            copy_cloud(xyz, plan.host_xyz[:count])
-            self.device.copy(plan.xyz, plan.host_xyz[:count])
-            frame = level_frame(xyz, self._mount, self._scratch)
-        settings = plan.host_settings
-        settings[:SETTINGS], settings[SETTINGS] = frame, (count, math.log(gain), self._budget)
+            copy_cloud(xyz, host["xyz"][:count])
+            self.device.copy(buffers["xyz"], host["xyz"][:count])
+        host["settings"][:SETTINGS] = level_frame(xyz, self._mount, self._scratch, self._resident)
+        host["settings"][SETTINGS] = count, math.log(gain), self._budget
 
     def _download(self, xyz: Any) -> np.ndarray:
         if not self._resident:
             return xyz
         packed, drawn = (self.device.zeros((rows, 3), xyz.dtype) for rows in (len(xyz) + 1, 1))
-        self.device.launch(gather_cloud, len(packed), xyz, packed, drawn)
+        if len(xyz):
+            self.device.launch(gather_cloud, len(xyz), xyz, packed, drawn)
         self.device.wait()
         return np.asarray(packed.copy_to_host())[:-1]
 
     def _from_cpu(self, *arrays: np.ndarray) -> tuple[Any, ...]:
         return tuple(map(cuda.to_device, arrays)) if self._resident else arrays
 
-    def _own(self, *arrays: Any) -> tuple[Any, ...]:
-        copies = tuple(self.device.zeros(array.shape, array.dtype) for array in arrays)
-        for copy, array in zip(copies, arrays, strict=True):
-            self.device.copy(copy, array)
+    def _results(self, *names: str) -> tuple[Any, ...]:
+        """Copies that are the caller's own."""
+        if not self._resident:
+            return tuple([self._plan.host[name][: self._budget].copy() for name in names])
+        copies = []
+        for source in map(self._plan.buffers.get, names):
+            copies.append(self.device.zeros((self._budget, *source.shape[1:]), source.dtype))
+            self.device.copy(copies[-1], source)
         self.device.wait()
-        return copies
+        return tuple(copies)

@@ -64,23 +64,24 @@ class Device(ABC):
     def zeros(self, shape: tuple[int, ...], dtype: Any) -> Any:
         return self.allocate(math.prod(shape) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
 
+    def mapped(self, pinned: np.ndarray) -> Any:
+        """Page-locked memory as kernels see it."""
+        return cuda.from_cuda_array_interface(pinned.__array_interface__, owner=pinned, sync=False)
+
     def copy(self, target: Any, source: Any) -> None:
-        """Queue a copy of all of `source` to the start of `target`. Both are contiguous."""
-        checked(driver.cuMemcpyAsync(address(target), address(source), source.nbytes, self.handle))
+        """Queue a copy of as much as the smaller holds. Both are contiguous."""
+        size = min(target.nbytes, source.nbytes)
+        checked(driver.cuMemcpyAsync(address(target), address(source), size, self.handle))
 
     def wait(self) -> None:
-        self.stream.synchronize()
+        checked(driver.cuStreamSynchronize(self.handle))
 
-    def launch(self, kernel: Any, jobs: int, *arguments: Any) -> None:
-        self._start(kernel, min(-(-jobs // self.block), self.max_blocks), self.block, arguments)
-
-    def launch_block(self, kernel: Any, *arguments: Any) -> None:
-        self._start(kernel, 1, self.wide_block, arguments)
-
-    def _start(self, kernel: Any, blocks: int, threads: int, arguments: tuple[Any, ...]) -> None:
+    def launch(self, kernel: Any, jobs: int | None, *arguments: Any) -> None:
+        """With a thread for each job or, for None, as one wide block."""
+        blocks = min(-(-jobs // self.block), self.max_blocks) if jobs else 1
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*Grid size")  # Small jobs are small on purpose.
-            kernel[blocks, threads, self._active](*arguments)
+            kernel[blocks, self.block if jobs else self.wide_block, self._active](*arguments)
 
     @contextmanager
     def branch(self) -> Iterator[None]:
@@ -99,12 +100,9 @@ class Device(ABC):
 
 
 def address(array: Any) -> int:
-    interface = (
-        array.__array_interface__
-        if isinstance(array, np.ndarray)
-        else array.__cuda_array_interface__
+    return int(
+        array.ctypes.data if isinstance(array, np.ndarray) else array.device_ctypes_pointer.value
     )
-    return int(interface["data"][0])
 
 
 def checked(answer: tuple[Any, ...]) -> Any:

@@ -19,7 +19,9 @@ def describe_points(
     settings: np.ndarray,
     rows: np.ndarray,
     spots: np.ndarray,
-    grid: tuple[np.ndarray, ...],
+    table: np.ndarray,
+    keys: np.ndarray,
+    leaves: np.ndarray,
     cells: np.ndarray,
     near: np.ndarray,
     heights: np.ndarray,
@@ -29,9 +31,9 @@ def describe_points(
     context = cuda.local.array(WIDTH, np.float32)
     for i in range(cuda.grid(1), budget_of(settings), cuda.gridsize(1)):
         spot = spots[rows[i]]
-        cell = cells[neighbourhood.cell_at(spot[0], spot[1], spot[2], grid[0], grid[1])]
+        cell = cells[neighbourhood.cell_at(spot[0], spot[1], spot[2], table, keys)]
         statistics.pool(context, heights, sums, nine(near[cell[COLUMN]]))
-        neighbourhood.describe_point(out[i], spot, cell, grid, context, heights)
+        neighbourhood.describe_point(out[i], spot, cell, (table, keys, leaves), context, heights)
 
 
 @gpu_kernel

@@ -16,6 +16,7 @@ from .threads import (
     FILLED,
     HALVINGS,
     POINTS,
+    ROOTS,
     SETTINGS,
     STAGES,
     VALID,
@@ -116,22 +117,23 @@ def plant_nodes(
         radius[cell] = pyramid.ROOT_RADIUS
         for octant in range(8):
             if leaves[cell, octant]:
-                node["spread"] = max(node["spread"], pyramid.leaf_radius(leaves[cell, octant], top))
+                node["spread"] = max(node["spread"], pyramid.leaf_reach(leaves[cell, octant], top))
 
 
 @gpu_kernel
 def climb(
     level: int,
+    levels: int,
     counters: np.ndarray,
     nodes: np.ndarray,
     seats: np.ndarray,
-    claimed: np.ndarray,
+    level_claimed: np.ndarray,
     claims: np.ndarray,
     radius: np.ndarray,
 ) -> None:
     """Settle who represents the level below, and enter the winners for this one.
 
-    The last three levels take turns in the rows of `seats`, `claimed` and `claims`.
+    The last three levels take turns in the rows of `seats`, `level_claimed` and `claims`.
     """
     this, below, spent = level % 3, (level + 2) % 3, (level + 1) % 3
     for cell in range(cuda.grid(1) + 1, in_use(counters, CELLS, len(nodes)), cuda.gridsize(1)):
@@ -140,18 +142,18 @@ def climb(
             if seats[below, cell] < 0:
                 continue
             if level > 1:
-                claimed[spent, seats[spent, cell]] = claims[spent, seats[spent, cell]] = 0
+                level_claimed[spent, seats[spent, cell]] = claims[spent, seats[spent, cell]] = 0
             chosen = grid.NO_LEAF - claims[below, seats[below, cell]] & grid.ROW_MASK
             if chosen != cell:
-                radius[cell] = reach = pyramid.reach(nodes[cell], nodes[chosen])
+                reach = pyramid.reach(nodes[cell], nodes[chosen])
+                radius[cell] = pyramid.radius_at(level - 1, reach)
                 cuda.atomic.max(nodes["spread"], chosen, reach)
                 continue
-        seats[this, cell] = slot = seat(claimed[this], pyramid.parent_key(nodes[cell], level) + 1)[
-            0
-        ]
-        cuda.atomic.max(
-            claims, (this, slot), grid.NO_LEAF - pyramid.claim(nodes[cell], level, cell)
-        )
+        if level == levels - 1:
+            cuda.atomic.add(counters, ROOTS, 1)
+        slot = seat(level_claimed[this], pyramid.parent_key(nodes[cell], level) + 1)[0]
+        seats[this, cell], claim = slot, pyramid.claim(nodes[cell], level, cell)
+        cuda.atomic.max(claims, (this, slot), grid.NO_LEAF - claim)
 
 
 @gpu_kernel
@@ -160,8 +162,8 @@ def find_columns(
     keys: np.ndarray,
     summary: np.ndarray,
     cells: np.ndarray,
-    claimed: np.ndarray,
-    table: np.ndarray,
+    column_claimed: np.ndarray,
+    column_table: np.ndarray,
     column_keys: np.ndarray,
     heights: np.ndarray,
     sums: np.ndarray,
@@ -171,7 +173,12 @@ def find_columns(
         if cell:
             columns.measure_cell(cells[cell], keys[cell], summary[cell])
             column = enrol(
-                claimed, table, column_keys, columns.column_key(keys[cell]), counters, COLUMNS
+                column_claimed,
+                column_table,
+                column_keys,
+                columns.column_key(keys[cell]),
+                counters,
+                COLUMNS,
             )
         if column or not cell:
             columns.blank_column(heights[column], sums[column])
@@ -182,21 +189,21 @@ def link_columns(
     counters: np.ndarray,
     keys: np.ndarray,
     cells: np.ndarray,
-    table: np.ndarray,
+    column_table: np.ndarray,
     column_keys: np.ndarray,
     near: np.ndarray,
     heights: np.ndarray,
 ) -> None:
     for cell in range(cuda.grid(1) + 1, in_use(counters, CELLS, len(keys)), cuda.gridsize(1)):
         cells[cell, COLUMN] = column = int64(
-            probe(table, column_keys, columns.column_key(keys[cell]))[1]
+            probe(column_table, column_keys, columns.column_key(keys[cell]))[1]
         )
         cuda.atomic.min(heights, (column, FLOOR), cells[cell, BOTTOM])
         cuda.atomic.max(heights, (column, TOP), cells[cell, HIGH])
     for i in range(cuda.grid(1) + 9, 9 * in_use(counters, COLUMNS, len(near)), cuda.gridsize(1)):
-        near[i // 9, i % 9] = probe(table, column_keys, columns.beside(column_keys[i // 9], i % 9))[
-            1
-        ]
+        near[i // 9, i % 9] = probe(
+            column_table, column_keys, columns.beside(column_keys[i // 9], i % 9)
+        )[1]
 
 
 @gpu_kernel
@@ -225,17 +232,17 @@ def describe_cells(
     near: np.ndarray,
     heights: np.ndarray,
     sums: np.ndarray,
-    out: np.ndarray,
+    described: np.ndarray,
 ) -> None:
     """The scorer's input for cells from `start` on."""
     context = cuda.local.array(WIDTH, np.float32)
-    end = min(in_use(counters, CELLS, len(cells)), start + len(out))
+    end = min(in_use(counters, CELLS, len(cells)), start + len(described))
     for c in range(start + cuda.grid(1), end, cuda.gridsize(1)):
         cell, column = cells[c], cells[c, COLUMN]
         if c and columns.worth_scoring(cell, heights[column]):
             statistics.pool(context, heights, sums, columns.nine(near[column]))
-            statistics.describe(out[c - start], cell, cell[HIGH], context, heights[column])
-            statistics.squash_all(out[c - start])
+            statistics.describe(described[c - start], cell, cell[HIGH], context, heights[column])
+            statistics.squash_all(described[c - start])
 
 
 @gpu_kernel
@@ -245,9 +252,9 @@ def record_scores(
     cells: np.ndarray,
     heights: np.ndarray,
     answers: np.ndarray,
-    scores: np.ndarray,
+    cell_scores: np.ndarray,
 ) -> None:
     end = min(in_use(counters, CELLS, len(cells)), start + len(answers))
     for c in range(start + cuda.grid(1), end, cuda.gridsize(1)):
         asked = c and columns.worth_scoring(cells[c], heights[cells[c, COLUMN]])
-        scores[c] = bounded(answers[c - start, 0]) if asked else 0
+        cell_scores[c] = bounded(answers[c - start, 0]) if asked else 0

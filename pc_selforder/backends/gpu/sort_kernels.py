@@ -9,11 +9,10 @@ from pc_selforder.geometry import sorter
 from pc_selforder.geometry.grid import leaf_row
 from pc_selforder.geometry.jit import float32, int64
 from pc_selforder.geometry.neighbourhood import enclosing_cell
-from pc_selforder.geometry.pyramid import leaf_radius
+from pc_selforder.geometry.pyramid import LEAF_LEVEL, leaf_reach, radius_at
 from pc_selforder.geometry.sorter import BINS
 
 from .threads import (
-    BINS_USED,
     CELLS,
     FILLED,
     FINALISTS,
@@ -40,26 +39,26 @@ def _slots(counters: np.ndarray, room: int, settings: np.ndarray) -> int:
 def bin_candidates(
     settings: np.ndarray,
     counters: np.ndarray,
-    fine: tuple[np.ndarray, ...],
-    radius: np.ndarray,
-    table: np.ndarray,
     keys: np.ndarray,
-    scores: np.ndarray,
+    leaves: np.ndarray,
+    summary: np.ndarray,
+    radius: np.ndarray,
+    full_table: np.ndarray,
+    full_keys: np.ndarray,
+    cell_scores: np.ndarray,
     fine_scores: np.ndarray,
     bins: np.ndarray,
     ranks: np.ndarray,
 ) -> None:
-    """`fine` is the keys, leaves and summary of the grid chosen from; `table` and `keys` the scored one's."""
-    fine_keys, leaves, summary = fine
-    counters[BINS_USED] = 2 * BINS - 1
+    """The grid chosen from may be finer than the full-size one that was scored."""
     for slot in range(cuda.grid(1) + 8, _slots(counters, len(leaves), settings), cuda.gridsize(1)):
         cell = slot >> 3
         leaf, top = leaves[cell, slot & 7], summary[cell]["top"]
         if leaf:
-            fine_scores[cell] = score = scores[
-                enclosing_cell(fine_keys[cell], top, counters[HALVINGS], table, keys)
+            fine_scores[cell] = score = cell_scores[
+                enclosing_cell(keys[cell], top, counters[HALVINGS], full_table, full_keys)
             ]
-            own = radius[cell] if leaf == top else leaf_radius(leaf, top)
+            own = radius[cell] if leaf == top else radius_at(LEAF_LEVEL, leaf_reach(leaf, top))
             weight = math.exp(score * float32(settings[SETTINGS, LOG_GAIN]))
             bins[slot, 0], bins[slot, 1] = sorter.bin_of(own * weight), sorter.bin_of(own)
             cuda.atomic.add(ranks, bins[slot, 0], 1)
@@ -70,7 +69,7 @@ def bin_candidates(
 def accumulate(
     values: np.ndarray, counters: np.ndarray, last: int, settings: np.ndarray, reached: int
 ) -> None:
-    """Running sums up to `values[counters[last]]`, by one block.
+    """Running sums up to `values[counters[last]]`, or of all for -1, by one block.
 
     The first sum to reach the budget goes into `counters[reached]`.
     """
@@ -79,7 +78,7 @@ def accumulate(
         cuda.threadIdx.x,
         cuda.blockDim.x,
     )
-    count, budget = min(counters[last] + 1, len(values)), budget_of(settings)
+    count, budget = len(values) if last < 0 else counters[last] + 1, budget_of(settings)
     each = (count + threads - 1) // threads
     start, end, own = min(thread * each, count), min(thread * each + each, count), 0
     for i in range(start, end):

@@ -9,10 +9,12 @@ from numba import cuda
 from pc_selforder.geometry.jit import int64, salted
 from pc_selforder.geometry.table import home
 
-# A grid's counters. The first grid's also count its columns and steer the sorter.
-CELLS, FILLED, HALVINGS, STAGES, VALID, COLUMNS, FINALISTS, BINS_USED, PLACES, BUCKETS, UNUSED = (
-    range(11)
-)
+# numba-cuda 0.30 looks this name up when it first compiles, and numpy 2.5 has dropped it.
+vars(np).setdefault("row_stack", np.vstack)
+
+# A grid's counters, and then the sorter's. Each grid tried has a row of them in the `history`.
+CELLS, FILLED, HALVINGS, STAGES, VALID, COLUMNS, ROOTS = range(7)
+FINALISTS, PLACES, BUCKETS, UNUSED = range(7, 11)
 COUNTERS = 12
 # The scan's settings follow its frame, in the last row of a (5, 3) array.
 SETTINGS, POINTS, LOG_GAIN, BUDGET = 4, 0, 1, 2
@@ -74,7 +76,35 @@ def budget_of(settings: np.ndarray) -> int:
     return int64(settings[SETTINGS, BUDGET])
 
 
+@gpu_function
+def _clear(zeroed: np.ndarray) -> None:
+    for i in range(cuda.grid(1), len(zeroed), cuda.gridsize(1)):
+        zeroed[i] = 0
+
+
 @gpu_kernel
-def clear(values: np.ndarray) -> None:
-    for i in range(cuda.grid(1), len(values), cuda.gridsize(1)):
-        values[i] = 0
+def clear(zeroed: np.ndarray) -> None:
+    _clear(zeroed)
+
+
+@gpu_kernel
+def begin(host_settings: np.ndarray, settings: np.ndarray, zeroed: np.ndarray) -> None:
+    """For little data, a kernel that reads the host's memory is quicker than a copy."""
+    for i in range(cuda.grid(1), settings.size, cuda.gridsize(1)):
+        settings[i // 3, i % 3] = host_settings[i // 3, i % 3]
+    _clear(zeroed)
+
+
+@gpu_kernel
+def finish(
+    history: np.ndarray,
+    rows: np.ndarray,
+    scores: np.ndarray,
+    host_history: np.ndarray,
+    host_rows: np.ndarray,
+    host_scores: np.ndarray,
+) -> None:
+    for i in range(cuda.grid(1), history.size, cuda.gridsize(1)):
+        host_history[i // COUNTERS, i % COUNTERS] = history[i // COUNTERS, i % COUNTERS]
+    for i in range(cuda.grid(1), len(rows), cuda.gridsize(1)):
+        host_rows[i], host_scores[i] = rows[i], scores[i]
