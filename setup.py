@@ -9,7 +9,9 @@ from setuptools import find_packages, setup
 NAME = "pc_selforder"
 MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
 
-DEMO = ["matplotlib>=3.5", "pypcd4>=1.4", "tqdm"]
+FILES = ["pypcd4>=1.4", "trimesh>=4", "laspy[lazrs]>=2.5", "rosbags>=0.11.9", "tqdm"]
+DEMO = ["matplotlib>=3.5", *FILES]
+DESK = [*DEMO, "scipy", "plotly>=6", "jinja2", "fpsample", "small-gicp"]
 TRAIN = ["torch", "onnx", "onnxscript", "safetensors", "scipy", "tqdm", "pyyaml", "pypcd4>=1.4"]
 TRAIN += ["threadpoolctl", "tensorboard", "scikit-learn", "matplotlib>=3.7", "tabulate"]
 TRAIN += ["h5py", "trimesh>=4"]
@@ -33,11 +35,12 @@ setup(
     install_requires=["numpy>=1.22", "numba>=0.59", "onnxruntime>=1.17"],
     extras_require={
         "demo": DEMO,
-        "train": TRAIN,
+        "desk": DESK,
+        "train": sorted({*TRAIN, *FILES}),
         "cuda12": ["numba-cuda[cu12]", "torch>=2.6", "safetensors"],
         "cuda13": ["numba-cuda[cu13]", "torch>=2.6", "safetensors"],
         "test": TEST,
-        "all": sorted({*DEMO, *TRAIN, *TEST}),
+        "all": sorted({*DESK, *TRAIN, *TEST}),
     },
     entry_points={
         "console_scripts": [

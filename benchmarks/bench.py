@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pc_selforder.io import find_clouds, read_cloud
+from pc_selforder.io import read_scans
 
 RELAY_COMMAND = (sys.executable, str(Path(__file__).with_name("relay.py")))
 
@@ -25,8 +25,8 @@ OUSTER = np.dtype(
 def ouster_scans(folder: Path, count: int) -> list[np.ndarray]:
     """The folder's first scans in Ouster's layout, filled up to 131,072 points with no-returns."""
     scans = []
-    for path in islice(find_clouds(folder), count):
-        cloud, scan = read_cloud(path)[:OUSTER_POINTS], np.zeros(OUSTER_POINTS, OUSTER)
+    for source in islice(read_scans(folder), count):
+        cloud, scan = source.points[:OUSTER_POINTS], np.zeros(OUSTER_POINTS, OUSTER)
         rows = np.linspace(0, OUSTER_POINTS - 1, len(cloud)).astype(int)
         for axis in "xyz":
             scan[axis] = np.nan

@@ -22,12 +22,15 @@ class Palette:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """(K, 3) colours in [0, 1]."""
-        return 0.15 + 0.85 * stretch(features @ self._directions, self._ends)
+        return 0.15 + 0.85 * _between(features @ self._directions, *self._ends)
 
 
-def stretch(values: np.ndarray, ends: np.ndarray | None = None) -> np.ndarray:
-    """Spread each column over [0, 1], between `ends` or else ignoring its extremes."""
-    low, high = np.percentile(values, _TRIMMED, axis=0) if ends is None else ends
+def stretch(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Place `values` in [0, 1] by the range of `among`, ignoring its extremes."""
+    return _between(values, *np.percentile(among, _TRIMMED))
+
+
+def _between(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.clip((values - low) / np.maximum(high - low, 1e-9), 0, 1)
 
 

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-COMMANDS = ("demo", "node", "build-engine", "doctor")
+COMMANDS = ("demo", "node", "reduce", "compare", "build-engine", "doctor")
 
 _ROS_MODULES = ("rclpy", "rcl_interfaces", "sensor_msgs", "std_msgs", "diagnostic_msgs")
 
@@ -46,4 +46,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _how_to_get(module: str) -> str:
     if module.partition(".")[0] in _ROS_MODULES:
         return "Source ROS 2 first (source /opt/ros/jazzy/setup.bash), or see docs/install.md."
-    return "Install it with pip; docs/install.md lists what each command needs."
+    return 'Install its extra (docs/install.md). Files, bags and reports: pip install ".[desk]"'

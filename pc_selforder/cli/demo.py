@@ -5,10 +5,11 @@ from __future__ import annotations
 import argparse
 import math
 import os
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pc_selforder.parameters import PARAMETERS, check
+from pc_selforder.cli import options
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,16 +20,10 @@ _STREET_SEED = 0
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file",
-        nargs="?",
-        type=Path,
-        help="a PCD, KITTI or nuScenes file, or a folder of them (default: a simulated street)",
+        "file", nargs="?", type=Path, help=f"{options.INPUT_HELP} (default: a simulated street)"
     )
-    for name in ("points", "model"):
-        parameter = PARAMETERS[name]
-        parser.add_argument(
-            f"--{name}", type=parameter.type, default=parameter.default, help=parameter.help
-        )
+    parser.add_argument("--topic", help=options.TOPIC_HELP)
+    options.add_settings(parser, ("points", "model"))
     parser.add_argument("--scans", type=int, default=50, help="how many to play (default: 50)")
     parser.add_argument("--rate", type=float, default=10.0, help="scans a second (default: 10)")
     parser.add_argument(
@@ -40,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    points = check("points", arguments.points)
+    settings = options.settings_of(arguments)
     if arguments.scans < 1 or not 0 < arguments.rate < math.inf:
         raise ValueError("--scans and --rate must be above 0")
     if not arguments.picture.parent.is_dir():
@@ -51,11 +46,11 @@ def run(arguments: argparse.Namespace) -> None:
     from pc_selforder.ros.dds import stay_on_loopback
     from pc_selforder.ros.playback import NODE_COMMAND, Driver, Recording, play, running
 
-    scans = _load(arguments.file, min(arguments.scans, _DISTINCT_SCANS))
+    scans = _load(arguments.file, arguments.topic, min(arguments.scans, _DISTINCT_SCANS))
     stay_on_loopback(os.environ)
     recordings = {"/points_reduced": Recording(keep=0), "/points_features": Recording(keep=1)}
-    options = ["--ros-args", "-p", f"points:={points}", "-p", f"model:={_quote(arguments.model)}"]
-    with running([*NODE_COMMAND, *options]) as node:
+    overrides = ["-p", f"points:={settings['points']}", "-p", f"model:={_quote(settings['model'])}"]
+    with running([*NODE_COMMAND, "--ros-args", *overrides]) as node:
         stamps_ns = play(node, Driver(scans, arguments.scans, arguments.rate), recordings)
 
     if not recordings["/points_features"].messages:
@@ -74,17 +69,17 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Saved {arguments.picture}")
 
 
-def _load(path: Path | None, count: int) -> list[np.ndarray]:
+def _load(path: Path | None, topic: str | None, count: int) -> list[np.ndarray]:
     """Return up to `count` structured scans from `path`, or from a simulated drive."""
     from numpy.lib.recfunctions import unstructured_to_structured
 
-    from pc_selforder.io import find_clouds, read_cloud
+    from pc_selforder.io import read_scans
+    from pc_selforder.io.records import join_fields, split_fields
     from pc_selforder.simulate import simulate
 
     if path is not None:
-        return [
-            read_cloud(file) for file in (find_clouds(path) if path.is_dir() else [path])[:count]
-        ]
+        scans = islice(read_scans(path, topic), count)
+        return [join_fields(split_fields(scan.points)) for scan in scans]
     print("Simulating a drive down a street.", flush=True)
     drive = (simulate(_STREET_SEED, advance_m=0.5 * step).xyz for step in range(count))
     return [unstructured_to_structured(xyz, names=["x", "y", "z"]) for xyz in drive]

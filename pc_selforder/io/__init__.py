@@ -1,5 +1,6 @@
-"""Reading clouds from the files that people have."""
+"""Reading and writing the files and bags that people have. Libraries are imported on first use."""
 
 from pc_selforder.io.files import find_clouds, read_cloud
+from pc_selforder.io.scans import NamedScan, read_scans
 
-__all__ = ["find_clouds", "read_cloud"]
+__all__ = ["NamedScan", "find_clouds", "read_cloud", "read_scans"]

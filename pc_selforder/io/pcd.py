@@ -7,31 +7,31 @@ field with COUNT above 1 into columns, so this module tidies what goes in and wh
 from __future__ import annotations
 
 import io
+import math
 import struct
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from pc_selforder.io.records import Cloud, declarable_fields, join_fields, text_rows
+
 Header = dict[str, list[str]]
 
 _KEYS = ("FIELDS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "POINTS", "DATA")
 _PADDING = "_"
+_IDENTITY = (0, 0, 0, 1, 0, 0, 0)
 
 
-def read_pcd(path: Path) -> np.ndarray:
-    """Return the file's points as an (N,) structured array, without the padding fields."""
-    try:
-        from pypcd4 import PointCloud
-    except ImportError as error:
-        raise ValueError("PCD files need pypcd4; run `pip install pypcd4`") from error
+def read_pcd(path: Path) -> Cloud:
+    """Read the file's points, without the padding fields."""
+    from pypcd4 import PointCloud
 
     with path.open("rb") as file:
         header = _read_header(file)
         body = file.read()
     if header["DATA"] == ["ascii"]:
-        rows = (b" ".join(line.split()) for line in body.rstrip(b"\0").splitlines())
-        body = b"\n".join([row for row in rows if row][: int(header["POINTS"][0])])
+        body = text_rows(body, int(header["POINTS"][0]), sum(map(int, header["COUNT"])))
     text = "".join(f"{key} {' '.join(header[key])}\n" for key in _KEYS)
     tidy: Any = io.BytesIO(text.encode() + body)  # pypcd4's annotation admits only real files.
     try:
@@ -40,7 +40,7 @@ def read_pcd(path: Path) -> np.ndarray:
         raise ValueError(f"it is truncated, or does not match its header ({error})") from error
     if len(columns) != int(header["POINTS"][0]):
         raise ValueError(f"it is truncated: {len(columns)} of {header['POINTS'][0]} points")
-    return _join_columns(columns, header)
+    return Cloud(_join_columns(columns, header), header)
 
 
 def _read_header(file: BinaryIO) -> Header:
@@ -54,12 +54,8 @@ def _read_header(file: BinaryIO) -> Header:
         if values:
             header["FIELDS" if key == "COLUMNS" else key] = values
 
-    fields = [
-        name.lower() if name in ("X", "Y", "Z") else name for name in header.get("FIELDS", [])
-    ]
-    if not {"x", "y", "z"} <= set(fields):
-        raise ValueError(f"expected the fields x, y and z, but found {' '.join(fields) or 'none'}")
-    header["FIELDS"] = fields
+    if not (fields := header.get("FIELDS")):
+        raise ValueError("its header has no FIELDS")
     for key, default in (("SIZE", "4"), ("TYPE", "F"), ("COUNT", "1")):
         if len(header.setdefault(key, [default] * len(fields))) != len(fields):
             raise ValueError(f"it has {len(fields)} FIELDS but {len(header[key])} {key} entries")
@@ -86,7 +82,24 @@ def _join_columns(columns: np.ndarray, header: Header) -> np.ndarray:
             fields[field] = np.concatenate(parts).reshape(-1, count)
         else:
             fields[field] = np.stack(parts, axis=1)
-    cloud = np.empty(len(columns), [(name, v.dtype, v.shape[1:]) for name, v in fields.items()])
-    for name, values in fields.items():
-        cloud[name] = values
-    return cloud
+    return join_fields(fields)
+
+
+def write_pcd(path: Path, cloud: Cloud, rows: np.ndarray) -> None:
+    """Binary, with the input's viewpoint if it was a PCD file too."""
+    from pypcd4 import Encoding, MetaData
+
+    fields = declarable_fields(cloud.points[rows])
+    viewpoint = cloud.original.get("VIEWPOINT") if isinstance(cloud.original, dict) else None
+    kinds: Any = tuple(values.dtype.kind.upper() for values in fields.values())
+    header = MetaData(
+        fields=tuple(fields),
+        size=tuple(values.itemsize for values in fields.values()),
+        type=kinds,
+        count=tuple(math.prod(values.shape[1:]) for values in fields.values()),
+        points=len(rows),
+        width=len(rows),
+        viewpoint=viewpoint or _IDENTITY,
+        data=Encoding.BINARY,
+    )
+    path.write_bytes(header.compose_header().encode() + join_fields(fields).tobytes())

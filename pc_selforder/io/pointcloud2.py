@@ -45,6 +45,12 @@ def parse(message: Any) -> Scan:
         raise ValueError(f"{error}. Fields seen: {seen or 'none'}") from None
 
 
+def flat_layout(count: int, step: int) -> dict[str, Any]:
+    """The PointCloud2 attributes of one row of `count` valid points."""
+    sizes = {"height": 1, "width": count, "point_step": step, "row_step": count * step}
+    return sizes | {"is_dense": True}
+
+
 def point_fields(dtype: np.dtype) -> list[dict[str, Any]]:
     """The PointField attributes of a little-endian structured type.
 

@@ -102,7 +102,7 @@ class Inlet:
         qos = QoSProfile(depth=self._depth + SPARE_HISTORY, reliability=policy)
         # A mismatch is mended here or explained by the node, so rclpy's own warning would mislead.
         events = SubscriptionEventCallbacks(message_lost=self._on_lost, use_default_callbacks=False)
-        callback = self._on_message if _NUMBERED else partial(self._on_message, info={})
+        callback: Any = self._on_message if _NUMBERED else partial(self._on_message, info={})
         return self._node.create_subscription(
             PointCloud2, TOPIC, callback, qos, event_callbacks=events
         )

@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from pc_selforder.io.pointcloud2 import AXES
+from pc_selforder.io.pointcloud2 import AXES, TIME_FIELDS
+
+if TYPE_CHECKING:
+    from pc_selforder.selector import Selection
+
+NO_TIME_FIELD = (
+    f"order is time, but the cloud has no field named {', '.join(TIME_FIELDS)}. "
+    "Keeping the input's order."
+)
 
 
 def arrange(indices: np.ndarray, order: str, time: np.ndarray | None) -> np.ndarray:
@@ -20,13 +30,12 @@ def arrange(indices: np.ndarray, order: str, time: np.ndarray | None) -> np.ndar
     return ranks
 
 
-def ranked_points(
-    xyz: np.ndarray, scores: np.ndarray, ranks: np.ndarray, **columns: np.ndarray
-) -> np.ndarray:
-    """Pack (K, 3) xyz, (K,) scores and ranks, and float32 `columns` into little-endian records.
+def ranked_points(selection: Selection, ranks: np.ndarray, **columns: np.ndarray) -> np.ndarray:
+    """Pack the points of (K,) `ranks`, their scores and float32 `columns`, little-endian.
 
     Coordinates keep their precision: float32 has steps of half a metre in a map frame.
     """
+    xyz, scores = selection.xyz[selection.ranking[ranks]], selection.scores[ranks]
     dtype = [(axis, f"<f{xyz.itemsize}") for axis in AXES] + [("score", "<f4"), ("rank", "<u4")]
     extra = [(name, "<f4", values.shape[1:]) for name, values in columns.items()]
     points = np.empty(len(xyz), [*dtype, *extra])

@@ -8,7 +8,7 @@ import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
-from pc_selforder.io.pointcloud2 import point_fields
+from pc_selforder.io.pointcloud2 import flat_layout, point_fields
 
 
 def subset_message(source: PointCloud2, rows: np.ndarray) -> PointCloud2:
@@ -27,14 +27,6 @@ def array_message(header: Header, points: np.ndarray) -> PointCloud2:
 def _flat_message(
     header: Header, fields: list[PointField], step: int, points: np.ndarray
 ) -> PointCloud2:
-    return PointCloud2(
-        header=header,
-        height=1,
-        width=len(points),
-        fields=fields,
-        point_step=step,
-        row_step=len(points) * step,
-        # rclpy takes an array.array whole; anything else it may check byte by byte.
-        data=array.array("B", points.tobytes()),
-        is_dense=True,
-    )
+    # rclpy takes an array.array whole; anything else it may check byte by byte.
+    data = array.array("B", points.tobytes())
+    return PointCloud2(header=header, fields=fields, data=data, **flat_layout(len(points), step))

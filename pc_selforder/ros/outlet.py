@@ -15,10 +15,10 @@ from std_msgs.msg import Header
 from pc_selforder import Reducer
 from pc_selforder.colours import Palette, packed_rgb
 from pc_selforder.gap import sample_gaps
-from pc_selforder.io.pointcloud2 import TIME_FIELDS, parse
+from pc_selforder.io.pointcloud2 import parse
 from pc_selforder.parameters import REDUCER_PARAMETERS
 from pc_selforder.ros.health import REPEAT_LOG_S, Health, percentiles
-from pc_selforder.ros.layout import arrange, ranked_points
+from pc_selforder.ros.layout import NO_TIME_FIELD, arrange, ranked_points
 from pc_selforder.ros.messages import array_message, subset_message
 from pc_selforder.ros.warmup import load_kernels
 from pc_selforder.selector import Selection, Selector
@@ -100,23 +100,18 @@ class Outlet:
             gaps_m = sample_gaps(selection.xyz, selection.kept)
             self._figures = _figures(len(selection.xyz), len(ranks), gaps_m)
         if order == "time" and scan.time is None:
-            self._log.warning(
-                f"order is time, but the cloud has no field named {', '.join(TIME_FIELDS)}. "
-                "Keeping the input's order.",
-                throttle_duration_sec=REPEAT_LOG_S,
-            )
+            self._log.warning(NO_TIME_FIELD, throttle_duration_sec=REPEAT_LOG_S)
 
     def _publish_features(self, header: Header, selection: Selection, ranks: np.ndarray) -> None:
         wanted = [p for p in (self._features, self._coloured) if p is not None and _is_wanted(p)]
         if not wanted:
             return
         features = self.reducer.describe()[ranks]
-        xyz, scores = selection.xyz[selection.ranking[ranks]], selection.scores[ranks]
         for publisher in wanted:
             if publisher is self._features:
-                points = ranked_points(xyz, scores, ranks, features=features)
+                points = ranked_points(selection, ranks, features=features)
             else:
-                points = ranked_points(xyz, scores, ranks, rgb=self._colour(features))
+                points = ranked_points(selection, ranks, rgb=self._colour(features))
             publisher.publish(array_message(header, points))
 
     def _colour(self, features: np.ndarray) -> np.ndarray:

@@ -18,20 +18,20 @@ from pc_selforder.ros.run import ros_context
 
 
 def wait_for_frame(ros_arguments: Sequence[str]) -> str:
-    frames: list[str] = []
+    scans: list[PointCloud2] = []
     with ros_context(ros_arguments):
         node = rclpy.create_node("pc_selforder_view")
         node.create_subscription(
             PointCloud2,
             "points_reduced",
-            lambda message: frames.append(message.header.frame_id),
+            scans.append,
             qos_profile_sensor_data,
         )
         node.get_logger().info("RViz opens when the first scan has been reduced.")
-        while not frames:
+        while not scans:
             rclpy.spin_once(node, timeout_sec=0.1)
         node.destroy_node()
-    return frames[0]
+    return scans[0].header.frame_id
 
 
 def main(config: str, *ros_arguments: str) -> None:

@@ -165,8 +165,10 @@ def test_a_missing_file_and_an_unknown_extension_are_named(read, tmp_path):
 
 def test_clouds_are_found_in_subfolders_and_sorted(tmp_path):
     (tmp_path / "drive.bin").mkdir()
+    hidden = tmp_path / ".unfinished" / "a.pcd"
+    hidden.parent.mkdir()
     clouds = [tmp_path / name for name in ("a.PCD", "b.pcd.bin", "drive.bin/0.bin")]
-    for path in [*reversed(clouds), tmp_path / "poses.txt", tmp_path / "._a.pcd"]:
+    for path in [*reversed(clouds), tmp_path / "poses.txt", tmp_path / "._a.pcd", hidden]:
         path.touch()
     assert find_clouds(tmp_path) == clouds
 

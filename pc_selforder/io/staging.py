@@ -1,0 +1,54 @@
+"""Outputs that appear whole or not at all, and never in the place of an input."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pc_selforder.io.bags import METADATA
+
+
+@contextmanager
+def staged(target: Path, sources: Sequence[Path], force: bool) -> Iterator[Path]:
+    """Yield a path to write instead of `target`. It and its neighbours move there on success.
+
+    With `force`, files of the same names are replaced. Nothing else is ever deleted.
+    """
+    target = Path(os.path.abspath(target))
+    inputs = {path.resolve() for source in sources for path in [source, *source.rglob("*")]}
+    real = target.resolve()
+    if any(real.is_relative_to(s) or s.is_relative_to(real) for s in map(Path.resolve, sources)):
+        raise ValueError(f"{target} is the input, holds it or lies in it; choose another output")
+    if not target.parent.is_dir():
+        raise ValueError(f"cannot write {target}: {target.parent} is not a folder")
+    _check([target], inputs, force)
+    with TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as folder:
+        yield Path(folder, target.name)
+        moves = list(_moves(Path(folder), target.parent))
+        _check([destination for _, destination in moves], inputs, force)
+        # What makes the output look whole goes last.
+        for made, destination in sorted(moves, key=lambda m: m[1] in (target, target / METADATA)):
+            os.replace(made, destination)
+
+
+def _check(destinations: Sequence[Path], inputs: set[Path], force: bool) -> None:
+    for destination in destinations:
+        if destination.resolve() in inputs:
+            raise ValueError(f"{destination} is an input; choose another output")
+        if os.path.lexists(destination) and not force:
+            raise ValueError(f"{destination} exists; choose another name, or pass --force")
+
+
+def _moves(folder: Path, into: Path) -> Iterator[tuple[Path, Path]]:
+    for made in folder.iterdir():
+        destination = into / made.name
+        if made.is_dir() and destination.is_dir():
+            yield from _moves(made, destination)
+        elif destination.exists() and made.is_dir() != destination.is_dir():
+            kind = "a folder" if destination.is_dir() else "a file"
+            raise ValueError(f"{destination} is {kind}, and the output is not; choose another name")
+        else:
+            yield made, destination
