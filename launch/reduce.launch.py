@@ -40,7 +40,7 @@ def _actions(context: LaunchContext) -> list[Action]:
         package="pc_selforder",
         executable="reduce_node",
         namespace=given["namespace"] or None,
-        parameters=[*files, overrides],
+        parameters=[*files, overrides] if overrides else files,
         remappings=[("points", given["input"]), ("points_reduced", given["output"])],
         output="screen",
     )

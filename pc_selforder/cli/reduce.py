@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import signal
 import time
 from pathlib import Path
@@ -35,6 +37,11 @@ def run(arguments: argparse.Namespace) -> None:
     source, target = arguments.input, arguments.output
     if not source.exists():
         raise ValueError(f"cannot read {source}: No such file or directory")
+
+    # numba makes a great many objects that never die. Searching them for cycles, as it loads and
+    # again at exit, would take a third of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
     from pc_selforder.cli.reduction import Reduction
     from pc_selforder.io.bags import is_bag

@@ -73,7 +73,9 @@ class Reduction:
                 raise ValueError(f"{source} has a topic {min(taken)} already")
             with bag_like(bag, target) as write:
                 total = bag.reader.message_count
-                progress = tqdm(bag.records(), total=total, unit="msg", leave=False, disable=None)
+                progress = tqdm(
+                    bag.all_records(), total=total, unit="msg", leave=False, disable=None
+                )
                 for connection, time_ns, data in progress:
                     is_cloud = connection.topic in topics
                     outputs = self._message(bag, data) if is_cloud else {"": data}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +12,8 @@ from typing import Any
 CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
 ROS1, STORAGES = ".bag", (".mcap", ".db3")
 METADATA = "metadata.yaml"
+
+_BATCH_BYTES = 16 * 2**20
 
 Record = tuple[Any, int, bytes]
 """A rosbags connection, the time of recording in ns, and the serialised message."""
@@ -48,6 +51,7 @@ class Bag:
         with self._reading():
             reader: Any = (rosbag1 if self.is_ros1 else rosbag2).Reader(self._link)
             self.reader = stack.enter_context(reader)
+        self._ahead = stack.enter_context(ThreadPoolExecutor(1))  # It ends before the reader does.
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -80,6 +84,22 @@ class Bag:
                 yield record
             if start_ns is None and count < declared:
                 raise ValueError(f"it declares {declared} messages, but holds {count}")
+
+    def all_records(self) -> Iterator[Record]:
+        """Every record, read a few megabytes ahead on another thread while the caller works."""
+        records = self.records()
+
+        def read_batch() -> list[Record]:
+            batch, size = [], 0
+            while size < _BATCH_BYTES and (record := next(records, None)):
+                batch.append(record)
+                size += len(record[2]) + 256  # Python's own share matters for tiny messages.
+            return batch
+
+        coming = self._ahead.submit(read_batch)
+        while batch := coming.result():
+            coming = self._ahead.submit(read_batch)
+            yield from batch
 
     def spread_records(self, topic: str, count: int) -> Iterator[Record]:
         """Up to `count` records from all over the bag, without reading those between."""

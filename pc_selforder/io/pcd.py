@@ -49,8 +49,9 @@ def _read_header(file: BinaryIO) -> Header:
     while "DATA" not in header:
         line = file.readline()
         if not line:
-            raise ValueError("it has no DATA line; it is truncated or not a PCD file")
-        key, *values = line.decode("utf-8-sig", errors="replace").split() or [""]
+            raise ValueError("it has no DATA line ending in LF; it is truncated or not a PCD file")
+        text = line.replace(b"\0", b" ").decode("utf-8-sig", errors="replace")
+        key, *values = text.split() or [""]
         if values:
             header["FIELDS" if key == "COLUMNS" else key] = values
 

@@ -16,6 +16,10 @@ from rclpy.signals import SignalHandlerOptions
 from pc_selforder.ros.dds import allow_large_messages
 
 _POLL_S = 0.1
+_YAML_ADVICE = (
+    "\nIn a parameter file, indent with plain spaces (no tabs), put the values under "
+    "ros__parameters, and write all numbers of a list alike: [0.0, 0.5, 1.0]."
+)
 
 
 @contextmanager
@@ -25,7 +29,8 @@ def ros_context(ros_arguments: Sequence[str] = ()) -> Iterator[None]:
     try:
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:  # rclpy's own error types are private subclasses of this.
-        raise ValueError(f"ROS did not start: {error}") from error
+        advice = _YAML_ADVICE if "params file" in str(error) else ""
+        raise ValueError(f"ROS did not start: {error}{advice}") from error
     try:
         yield
     finally:

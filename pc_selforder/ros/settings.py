@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from difflib import get_close_matches
 from typing import Any
 
@@ -46,6 +47,12 @@ def declare_settings(node: Node) -> dict[str, Any]:
 
 def _warn_of_typos(node: Node) -> None:
     """ROS ignores unknown names. They are no error, because one file may serve several nodes."""
-    for name in node._parameter_overrides:  # rclpy has no public way to list them.
+    given = node._parameter_overrides  # rclpy has no public way to list them.
+    if "--params-file" in sys.argv and not given:
+        node.get_logger().warning(
+            "The parameter file sets nothing for this node, so the defaults apply. Its top key "
+            f"must be /** or {node.get_fully_qualified_name()}."
+        )
+    for name in given:
         if name not in PARAMETERS and (meant := get_close_matches(name.lower(), PARAMETERS, 1)):
             node.get_logger().warning(f"Ignoring the parameter {name}. Did you mean {meant[0]}?")

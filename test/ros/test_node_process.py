@@ -141,3 +141,19 @@ def test_rviz_is_started_in_the_frame_of_the_scans(rig, start, tmp_path, monkeyp
     rig.wait_for(lambda: view.poll() is not None)
     expected = ["-d", "view.rviz", "--fixed-frame=roof; $(lidar)", *ros_arguments]
     assert view.stderr.read().splitlines()[-6:] == expected
+
+
+@pytest.mark.parametrize(
+    ("top", "line", "logged"),
+    [
+        ("\ufeff/**", "    fraction: 1e-4", "0.0001 of the points"),
+        ("/**", "\tpoints: 4", "no tabs"),
+        ("reduce_node", "    points: 4", "sets nothing for this node"),
+    ],
+    ids=["bom", "tab", "another name"],
+)
+def test_a_typed_parameter_file_is_read_or_explained(rig, start, tmp_path, top, line, logged):
+    file = tmp_path / "typed.yaml"
+    file.write_text(f"{top}:\n  ros__parameters:\n    gain: 4\n{line}\n", "utf-8", newline="\r\n")
+    node = start(*NODE_COMMAND, "--ros-args", "-r", f"__ns:={rig.namespace}", "--params-file", file)
+    assert logged in next(line for line in node.stderr if logged in line or "Ready" in line)
