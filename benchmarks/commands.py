@@ -9,18 +9,23 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from timeit import repeat
 
+import laspy
 import numpy as np
 from bench import COMMAND, run_timed
 
+from pc_selforder import Reducer
 from pc_selforder.io import read_scans
 from pc_selforder.io.files import format_of
 from pc_selforder.io.records import Cloud
 
+FILES = 20
+BODY_BOX = (-2, -1, -2, 2, 1, 0)
 OPTIONS = {
     "`--features`": ["--features"],
     "`--order time`": ["--order", "time"],
-    "limits, `--fraction`": ["--min-range", "1", "--body-box", "-2", "-1", "-2", "2", "1", "0", "--fraction", "0.05"],
+    "limits, `--fraction`": ["--fraction", 0.05, "--min-range", 1, "--body-box", *BODY_BOX],
     "`--extra-points`": ["--extra-points", "1024", "16384"],
 }
 
@@ -34,8 +39,6 @@ def clouds(folder: Path) -> dict[str, np.ndarray]:
 
 
 def save(folder: Path, points: np.ndarray) -> None:
-    import laspy
-
     for extension in "pcd", "ply", "npy":
         path = folder / f"in.{extension}"
         format_of(path).write(path, Cloud(points), np.arange(len(points)))
@@ -57,6 +60,11 @@ def measure(folder: Path) -> dict[str, str]:
     }
     for name, options in OPTIONS.items():
         column[f"`reduce` .pcd, {name}"] = median_s(*reduce, source, target, *options)
+    (copies := folder / "copies").mkdir()
+    for number in range(FILES):
+        (copies / f"{number}.pcd").hardlink_to(source)
+    folder_s, _ = run_timed(*reduce, copies, folder / "reduced")
+    column[f"`reduce`, a folder of {FILES} .pcd"] = f"{folder_s:.2f} s"
     report = ["--out", folder / "report.html"]
     column["`compare` .pcd"] = median_s(*COMMAND, "compare", source, *report, repeats=1)
     if shutil.which("pcl_voxel_grid"):
@@ -69,10 +77,6 @@ def measure(folder: Path) -> dict[str, str]:
 
 
 def selection_ms(source: Path) -> str:
-    from timeit import repeat
-
-    from pc_selforder import Reducer
-
     reducer, [scan] = Reducer(features=False), read_scans(source)
     return f"{1e3 * np.median(repeat(lambda: reducer(scan.points), number=1, repeat=7)):.1f} ms"
 

@@ -73,7 +73,7 @@ def main() -> None:
     for link in arguments.links:
         driver = Driver(scans, arguments.scans, arguments.rate, **LINKS[link])
         for name, command, features in (
-            ("bare relay", [*relay, "reliable" if driver.reliable else "best_effort"], False),
+            ("bare relay", [*relay, "reliable" if driver.reliable else "best_effort", "5"], False),
             ("pc_selforder", node, False),
             ("pc_selforder, features subscribed", node, True),
         ):

@@ -1,6 +1,6 @@
 """The floor for any rclpy filter: a node that republishes the first K points and does no more.
 
-python benchmarks/relay.py K reliable|best_effort [ROS arguments]
+python benchmarks/relay.py K reliable|best_effort DEPTH [ROS arguments]
 """
 
 import sys
@@ -13,11 +13,11 @@ from pc_selforder.ros.run import run_node
 
 
 class Relay(Node):
-    def __init__(self, points: int, reliability: str) -> None:
+    def __init__(self, points: int, reliability: str, depth: int) -> None:
         super().__init__("relay")
         self._points = points
         self._output = self.create_publisher(PointCloud2, "points_reduced", 5)
-        qos = QoSProfile(depth=5, reliability=ReliabilityPolicy[reliability.upper()])
+        qos = QoSProfile(depth=depth, reliability=ReliabilityPolicy[reliability.upper()])
         self.create_subscription(PointCloud2, "points", self._relay, qos)
 
     def _relay(self, message: PointCloud2) -> None:
@@ -28,4 +28,4 @@ class Relay(Node):
 
 
 if __name__ == "__main__":
-    run_node(lambda: Relay(int(sys.argv[1]), sys.argv[2]), sys.argv[3:])
+    run_node(lambda: Relay(int(sys.argv[1]), sys.argv[2], int(sys.argv[3])), sys.argv[4:])

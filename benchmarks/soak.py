@@ -1,7 +1,8 @@
-"""A long run of the node beside a bare relay, both fed by the same best-effort Ouster driver.
+"""A long run of the node beside bare relays, all fed by the same best-effort Ouster driver.
 
 Both of the node's topics are subscribed. One message in a hundred is broken, a parameter changes
-every ten seconds (every fifth change is a bad value), and the driver restarts halfway.
+every ten seconds (every fifth change is a bad value), and the driver restarts halfway. One relay
+keeps the newest scan only, as the node does; the other queues five.
 """
 
 import argparse
@@ -42,6 +43,11 @@ class FaultyDriver(Driver):
         return list(itertools.chain.from_iterable(runs))
 
 
+def relay_command(depth: int) -> list[str]:
+    remaps = ["-r", f"points_reduced:=relay_depth_{depth}", "-r", f"__node:=relay_{depth}"]
+    return [*RELAY_COMMAND, "8192", "best_effort", str(depth), "--ros-args", *remaps]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="scans, played in a loop")
@@ -51,14 +57,15 @@ def main() -> None:
     stay_on_loopback(os.environ)
     half = round(arguments.minutes * 30 * RATE_HZ)
     driver = FaultyDriver(ouster_scans(arguments.folder, 10), half, RATE_HZ, reliable=False)
-    relay_command = [*RELAY_COMMAND, "8192", "best_effort", "--ros-args"]
-    recordings = {t: Recording(keep=0) for t in ("/points_reduced", "/points_features", "/relayed")}
+    topics = ("/points_reduced", "/points_features", "/relay_depth_1", "/relay_depth_5")
+    recordings = {topic: Recording(keep=0) for topic in topics}
     memory, answers, reports = [], [], []
     with (
         running([*NODE_COMMAND, "--ros-args", "--log-level", "warn"]) as node,
-        running([*relay_command, "-r", "points_reduced:=relayed"]) as relay,
+        running(relay_command(depth=1)) as newest_only,
+        running(relay_command(depth=5)) as queueing,
         ros_context(),
-        closing(Listener([node, relay], recordings)) as listener,
+        closing(Listener([node, newest_only, queueing], recordings)) as listener,
     ):
         client = listener.node.create_client(SetParameters, "/pc_selforder/set_parameters")
         changes = itertools.cycle(CHANGES)
@@ -75,7 +82,9 @@ def main() -> None:
         peak_mb = memory_mb(node.pid, "VmHWM")
 
     good = {stamp for run in runs for n, stamp in enumerate(run, 1) if n % BAD_EVERY}
-    print(f"{len(good):,} good scans and {2 * half - len(good)} broken ones sent.\n")
+    print(f"{len(good):,} good scans and {2 * half - len(good)} broken ones sent.")
+    late = sum(np.count_nonzero(np.diff(run) > 1.9e9 / RATE_HZ) for run in runs)
+    print(f"The driver itself stalled for a whole period {late} times.\n")
     print("| Topic | Good scans lost | p50 ms | p99 ms |\n|---|---|---|---|")
     for topic, recording in recordings.items():
         lost = len(good - set(recording.arrivals_ns))

@@ -1,4 +1,4 @@
-"""The node at start-up, under overload, and with a stalled subscriber, on Ouster scans."""
+"""The node at start-up, under overload, beside a stalled subscriber, and with each option."""
 
 import argparse
 import os
@@ -6,7 +6,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -20,6 +20,17 @@ from pc_selforder.ros.dds import allow_large_messages, stay_on_loopback
 from pc_selforder.ros.playback import NODE_COMMAND, Driver, Listener, Recording, running
 from pc_selforder.ros.run import ros_context
 
+BOTH = ("points_reduced", "points_features")
+OPTIONS = [
+    ([], "points_reduced"),
+    (["order:=rank"], "points_reduced"),
+    (["order:=time"], "points_reduced"),
+    (["fraction:=0.0625", "min_range:=1", "body_box:=[-2,-1,-2,2,1,0]"], "points_reduced"),
+    (["extra_points:=[1024,16384]"], "points_reduced_16384"),
+    ([], "points_features"),
+    ([], "points_coloured"),
+]
+
 STALLED = """
 import rclpy, os, signal
 from sensor_msgs.msg import PointCloud2
@@ -32,9 +43,10 @@ rclpy.spin(node)
 
 
 @contextmanager
-def node(*settings: str, features: bool = True) -> Iterator[tuple[int, Listener, list[Recording]]]:
+def node(
+    *settings: str, topics: Sequence[str] = BOTH
+) -> Iterator[tuple[int, Listener, list[Recording]]]:
     """Start the node; yield its process id, a listener, and the recording of each topic."""
-    topics = ["/points_reduced", "/points_features"][: 1 + features]
     recordings = {topic: Recording(keep=0) for topic in topics}
     options = [word for setting in settings for word in ("-p", setting)]
     with (
@@ -71,7 +83,11 @@ def overload(scans: list[np.ndarray]) -> None:
         (True, 8192, True),
         (False, 65536, True),
     ):
-        with node(f"points:={points}", features=features) as (pid, listener, [reduced, *_]):
+        with node(f"points:={points}", topics=BOTH[: 1 + features]) as (
+            pid,
+            listener,
+            [reduced, *_],
+        ):
             reports = []
             listener.node.create_subscription(DiagnosticArray, "/diagnostics", reports.append, 5)
             stamps_ns = listener.play(Driver(scans, 1500, 300, reliable))
@@ -102,8 +118,20 @@ def stall(scans: list[np.ndarray]) -> None:
         )
 
 
+def options(scans: list[np.ndarray]) -> None:
+    sizes = [scans[0][::16].copy(), scans[1]]
+    print(f"| Settings | Topic | {' | '.join(f'{len(scan):,} points' for scan in sizes)} |")
+    print("|---|---|---|---|")
+    for settings, topic in OPTIONS:
+        with node(*settings, topics=[topic]) as (_, listener, [recording]):
+            stamps_ns = listener.play(Driver(sizes, 80, 20, reliable=False))
+        arrivals_ns = np.array([recording.arrivals_ns.get(stamp, np.nan) for stamp in stamps_ns])
+        small_ms, large_ms = np.nanmedian((arrivals_ns - stamps_ns).reshape(-1, 2), axis=0) / 1e6
+        print(f"| {' '.join(settings)} | {topic} | {small_ms:.1f} ms | {large_ms:.1f} ms |")
+
+
 def main() -> None:
-    trials = {trial.__name__: trial for trial in (start, overload, stall)}
+    trials = {trial.__name__: trial for trial in (start, overload, stall, options)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="scans, played in a loop")
     parser.add_argument("--trials", nargs="+", choices=trials, default=list(trials))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -49,12 +50,13 @@ def view_html(scan: np.ndarray, outcomes: Mapping[str, Outcome]) -> str:
     # Fixed ranges, so that the view stays still from one method to the next.
     low, high = np.percentile(scan, [0.05, 99.95], axis=0) + np.array([[-0.5], [0.5]])
     scale = 0.8 * max(np.percentile(np.linalg.norm(scan, axis=1), 88), 0.5)
-    scene = {
+    scene: dict[str, Any] = {
         f"{axis}axis": {"visible": False, "range": [low[n], high[n]]}
         for n, axis in enumerate("xyz")
     }
     scene["aspectratio"] = dict(zip("xyz", (high - low) / scale, strict=True))
-    scene["camera"] = {"eye": {"x": -1.9, "y": -0.9, "z": 1.5}}
+    scene["camera"] = {"eye": {"x": -1.9, "y": -0.9, "z": 1.5}, "up": {"x": 0, "y": 0, "z": 1}}
+    scene["dragmode"] = "turntable"
     # plotly paints the pressed button white, whatever the theme.
     menu = {"type": "buttons", "direction": "right", "x": 0, "y": 1, "xanchor": "left"}
     menu |= {"buttons": buttons, "bgcolor": "#8b949e", "font": {"color": BACKGROUND, "size": 14}}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,6 +15,7 @@ ROS1, STORAGES = ".bag", (".mcap", ".db3")
 METADATA = "metadata.yaml"
 
 _BATCH_BYTES = 16 * 2**20
+_RATE_SAMPLE = 21
 
 Record = tuple[Any, int, bytes]
 """A rosbags connection, the time of recording in ns, and the serialised message."""
@@ -103,20 +105,24 @@ class Bag:
 
     def spread_records(self, topic: str, count: int) -> Iterator[Record]:
         """Up to `count` records from all over the bag, without reading those between."""
-        if self.reader.topics[topic].msgcount <= count:
-            yield from self.records(topic)
+        total, rate_hz = self.reader.topics[topic].msgcount, self.rate_hz(topic)
+        if total <= count or rate_hz is None:
+            yield from islice(self.records(topic), count)
             return
+        _, first_ns, _ = next(self.records(topic))
+        span_ns = min(round(1e9 * (total - 1) / rate_hz), self.reader.end_time - first_ns)
         after_ns = 0
         for step in range(count):
-            start_ns = self.reader.start_time + step * self.reader.duration // count
+            start_ns = first_ns + step * span_ns // count
             if record := next(self.records(topic, max(start_ns, after_ns)), None):
                 after_ns = record[1] + 1
                 yield record
 
     def rate_hz(self, topic: str) -> float | None:
-        """The topic's mean rate over the length of the bag, if it has one."""
-        gaps = self.reader.topics[topic].msgcount - 1
-        return 1e9 * gaps / self.reader.duration if gaps > 0 and self.reader.duration > 1 else None
+        """The rate of the topic's first messages. Other topics may make the bag much longer."""
+        times_ns = [time_ns for _, time_ns, _ in islice(self.records(topic), _RATE_SAMPLE)]
+        span_ns = times_ns[-1] - times_ns[0] if times_ns else 0
+        return 1e9 * (len(times_ns) - 1) / span_ns if span_ns else None
 
     def decode(self, data: bytes) -> Any:
         """A PointCloud2 whose `data` is a view of the record."""

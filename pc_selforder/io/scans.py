@@ -24,7 +24,7 @@ class NamedScan:
     """(N,) structured, with x, y, z and the other fields, invalid points included."""
     frame: str = ""
     rate_hz: float | None = None
-    """The mean rate of its topic, if it comes from a bag."""
+    """The rate of its topic, if it comes from a bag."""
 
 
 def read_scans(

@@ -164,13 +164,15 @@ def test_scans_stream_from_a_folder_of_bags_and_files(tmp_path):
     assert (scans[0].frame, scans[0].rate_hz) == ("roof", pytest.approx(10))
     assert scans[3].points.tobytes() == scan_rows(3).tobytes()
     spread = [scan.name.rpartition(" at ")[2] for scan in read_scans(tmp_path / "a", limit=3)]
-    assert spread == ["0.00 s", "0.30 s", "0.70 s"]
+    assert spread == ["0.00 s", "0.30 s", "0.60 s"]
     assert [len(scan.points) for scan in read_scans(tmp_path, limit=3)] == [600, 600, 7]
 
 
 def test_a_published_ros1_bag_is_reduced(command, tmp_path, shared_data):
     source = shared_data / "files" / "luminar_ros1.bag"
     command("reduce", source, "out.bag", "--points", 1000)
+    # Its clouds fill only the first half second of eight.
+    assert len({scan.name for scan in read_scans(source, limit=3)}) == 3
     assert connections(tmp_path / "out.bag") == connections(source)
     for scan, reduced in zip(read_scans(source), read_scans(tmp_path / "out.bag"), strict=True):
         whole, kept = (s.points.view(f"V{s.points.itemsize}").tolist() for s in (scan, reduced))
