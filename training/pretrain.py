@@ -4,6 +4,7 @@ import argparse
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,8 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--data",
         type=Path,
-        help="a folder of PCD or KITTI .bin scans, to add to the simulated ones; "
-        "with the paper's settings, a set of shapes such as ModelNet40 instead",
+        help="your scans (a bag, a file or a folder) to fit the shipped model to; "
+        "with the paper's settings, also a set of shapes such as ModelNet40",
     )
     add(
         "--method",
@@ -28,6 +29,18 @@ def parser() -> argparse.ArgumentParser:
         default="both",
         help="train the scorer, the encoder or both; the other comes from a shipped model",
     )
+    add("--topic", help="the cloud topic, if the bag has several")
+    add(
+        "--up",
+        type=float,
+        nargs=3,
+        default=(0, 0, 1),
+        metavar=("X", "Y", "Z"),
+        help="which way is up in the scans",
+    )
+    start = parser.add_mutually_exclusive_group().add_argument
+    start("--model", help="the model to go on from (default with --data: lidar)")
+    start("--scratch", action="store_true", help="start from random weights, and hold no scan out")
     add("--export-trt", action="store_true", help="also build TensorRT engines")
     return parser
 
@@ -39,68 +52,86 @@ def pretrain(args: argparse.Namespace) -> None:
     # Everything that can be refused is refused before the minutes of training.
     settings = load_settings(args.config, args.set)
     trt = engine.import_tensorrt() if args.export_trt else None
-    gpu = _engine_gpu() if trt and trt.__name__ == "tensorrt" else engine.ANY_RTX
-    if not (_lidar if settings["base"] == "lidar" else _paper)(args, settings):
-        return
+    gpu = engine.gpu_for(trt, 0) if trt else ""
+    with ExitStack() as stack:
+        if not (_lidar if settings["base"] == "lidar" else _paper)(args, settings, stack):
+            return
     out, folder = args.out, shlex.quote(str(args.out.resolve()))
-    print(f"Wrote {out}. Use it with:\n  ros2 launch pc_selforder reduce.launch.py model:={folder}")
+    print(f"Use {out} with:\n  ros2 launch pc_selforder reduce.launch.py model:={folder}")
     if trt:
-        for onnx in map(open_model(str(out.resolve())).onnx, KINDS):
-            print("Built", engine.build_engine(trt, onnx, gpu, out / "engines"))
+        model = open_model(str(out.resolve()))
+        for network in KINDS:
+            print(
+                "Built",
+                engine.build_engine(trt, engine.source(model, network), gpu, out / "engines"),
+            )
         print(f"The engines fit {gpu}, with {trt.__name__} {trt.__version__}. On the robot, run:")
         print(f"  pc-selforder build-engine --model {folder}")
 
 
-def _engine_gpu() -> str:
-    import torch
+def _real_scans(args: argparse.Namespace, stack: ExitStack) -> list[Path]:
+    from training.data.recordings import staged, taught_scans
 
-    if not torch.cuda.is_available():
-        raise ValueError("tensorrt builds engines only on a GPU, and torch sees none")
-    return torch.cuda.get_device_name()
-
-
-def _real_scans(folder: Path | None) -> list[Path]:
-    from pc_selforder.io import find_clouds
-    from training.data.scans import read_level
-
-    files = find_clouds(folder) if folder else []
-    for path in files:
-        read_level(path)
-    return files
+    return (
+        stack.enter_context(staged(taught_scans(args.data, args.topic, args.up)))
+        if args.data
+        else []
+    )
 
 
 def _origin(args: argparse.Namespace, record: dict[str, Any]) -> dict[str, Any]:
     return {"command": args.command, "seed": args.seed} | record
 
 
-def _lidar(args: argparse.Namespace, settings: Settings) -> bool:
+def _lidar(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bool:
     """Returns whether this is the rank that wrote --out."""
     from pc_selforder.model import open_model
     from pc_selforder.parameters import check
     from training import export, lidar
+    from training.before_after import before_and_after
+    from training.data.recordings import held_out
+    from training.protocols import report
 
-    gain, files = check("gain", settings["gain"] or -1), _real_scans(args.data)
-    record = {"real scans": len(files), "settings": settings}
+    gain, onward = (
+        check("gain", settings["gain"] or -1),
+        args.model or (args.data and not args.scratch),
+    )
+    start, files = (
+        lidar.starting_model(args.model or "") if onward else None,
+        _real_scans(args, stack),
+    )
+    files, tested = held_out(files) if start and files else (files, [])
+    record = {"real scans": len(files), "from": start and start.folder.name, "settings": settings}
     with command.training_run(args, record) as (out, logs), export.new_model(out, gain) as model:
+        run = args.seed, args.device, logs, start
         if "scorer" in METHODS[args.method]:
-            scorer = lidar.train_scorer(settings, files, args.seed, args.device, logs)
+            scorer = lidar.train_scorer(settings, files, *run)
             export.write_network(model, "scorer", scorer, _origin(args, record))
         else:
-            export.copy_network(model, "scorer", open_model())
+            export.copy_network(model, "scorer", start or open_model())
         if "encoder" in METHODS[args.method]:
-            onnx = model.onnx("scorer").read_bytes()
-            encoder = lidar.train_encoder(settings, files, onnx, args.seed, args.device, logs)
+            encoder = lidar.train_encoder(settings, files, model.onnx("scorer").read_bytes(), *run)
             export.write_network(model, "encoder", encoder, _origin(args, record))
         else:
-            export.copy_network(model, "encoder", open_model())
+            export.copy_network(model, "encoder", start or open_model())
+    if start and tested and out == args.out:
+        tables = {
+            f"{len(tested)} held-out scans, model-labelled": before_and_after(
+                start.folder, out.resolve(), tested
+            )
+        }
+        report.write(out, tables, args, {})
+        report.show(tables, out)
     return out == args.out
 
 
-def _paper(args: argparse.Namespace, settings: Settings) -> bool:
+def _paper(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bool:
     """Returns whether this is the rank that wrote --out."""
     from training import export, paper
     from training.data.shapes import read_shapes, reader_for
 
+    if args.model:
+        raise ValueError("--model goes with the lidar settings; the papers train from scratch")
     for name in METHODS[args.method]:
         paper.new_objective(name, settings, args.seed)  # It refuses settings that contradict.
     clouds, files = None, []
@@ -113,7 +144,7 @@ def _paper(args: argparse.Namespace, settings: Settings) -> bool:
                 "set scorer.points and encoder.shape.points to no more"
             )
     else:
-        files = _real_scans(args.data)
+        files = _real_scans(args, stack)
     source = {"real scans": len(files)} if clouds is None else {"shapes": len(clouds)}
     record = source | {"settings": settings}
     with (

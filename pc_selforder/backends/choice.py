@@ -67,13 +67,22 @@ def _open_device(name: str, setup: Setup, may_build: bool) -> Any:
     return device
 
 
+def _on_device(device: Any, setup: Setup) -> Backend:
+    from pc_selforder.backends.gpu.backend import GpuBackend
+    from pc_selforder.backends.gpu.point_scorer import GpuPointScorer
+
+    backend, model = setup.cpu(), setup.model
+    if model.sorter == "pyramid":
+        return GpuBackend(device, backend, setup.up, model.feature_size)
+    scorer = GpuPointScorer(device, model.manifest["scorer"]["shape"]["features"])
+    backend.score_with(device.name, scorer, engine.POINTNET_ROWS)
+    return backend
+
+
 def open_gpu(name: str, setup: Setup, may_build: bool = True) -> Backend:
     """A GPU back end that has passed its self-check, or a ValueError with the reason."""
     try:
-        device = _open_device(name, setup, may_build)
-        from pc_selforder.backends.gpu.backend import GpuBackend
-
-        backend = GpuBackend(device, setup.cpu(), setup.up, setup.model.feature_size)
+        backend = _on_device(_open_device(name, setup, may_build), setup)
         self_check(backend, setup)
     except Exception as error:  # Five libraries take part, and their errors have no common base.
         raise ValueError(f"the {name} back end cannot run: {error}") from error

@@ -16,6 +16,7 @@ from pc_selforder.model import Model
 
 MAX_ROWS = 32768
 USUAL_ROWS = 8192
+POINTNET_ROWS = 4096  # The paper's scorer holds 2,048 numbers for each.
 ANY_RTX = "any GPU that TensorRT-RTX supports"
 
 
@@ -66,11 +67,11 @@ def engine_name(trt: ModuleType, onnx: Path, gpu: str) -> str:
     """An engine fits one ONNX file (which holds the precision), TensorRT version and GPU."""
     gpu = ANY_RTX if trt.__name__ == "tensorrt_rtx" else gpu
     key = onnx.read_bytes() + f"{trt.__name__} {trt.__version__} {gpu}".encode()
-    return f"{onnx.stem}-{hashlib.sha256(key).hexdigest()[:16]}.engine"
+    return f"{onnx.name.partition('.')[0]}-{hashlib.sha256(key).hexdigest()[:16]}.engine"
 
 
 def build_engine(trt: ModuleType, onnx: Path, gpu: str, folder: Path) -> Path:
-    """Build an engine that takes 1 to MAX_ROWS rows, and write it into `folder`."""
+    """Build an engine whose number of rows is free up to a limit, and write it into `folder`."""
     logger = _logger(trt)
     builder = trt.Builder(logger)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
@@ -80,10 +81,9 @@ def build_engine(trt: ModuleType, onnx: Path, gpu: str, folder: Path) -> Path:
         raise ValueError(f"TensorRT cannot read {onnx}: {errors}")
     config, profile = builder.create_builder_config(), builder.create_optimization_profile()
     for tensor in map(network.get_input, range(network.num_inputs)):
-        shapes = (
-            [rows if size < 0 else size for size in tensor.shape]
-            for rows in (1, USUAL_ROWS, MAX_ROWS)
-        )
+        most = POINTNET_ROWS if tensor.name == "xyz" else MAX_ROWS
+        counts = 1, min(USUAL_ROWS, most), most
+        shapes = ([rows if size < 0 else size for size in tensor.shape] for rows in counts)
         profile.set_shape(tensor.name, *shapes)
     config.add_optimization_profile(profile)
     plan = builder.build_serialized_network(network, config)

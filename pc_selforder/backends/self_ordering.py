@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pc_selforder.backends.cpu import CpuBackend
+from pc_selforder.backends.cpu import CpuBackend, Network
 from pc_selforder.backends.onnx import OnnxNetwork
 from pc_selforder.geometry.frame import level_frame, upright
 from pc_selforder.geometry.jit import Scratch
@@ -38,16 +38,23 @@ class SelfOrderingBackend:
     name = "cpu"
 
     def __init__(self, model: Model, up: tuple[float, ...], features: bool) -> None:
-        self._scorer = OnnxNetwork(model.onnx("scorer"))
+        self._scorer: Network = OnnxNetwork(model.onnx("scorer"))
+        self._chunk = CHUNK
         self._width = model.manifest["scorer"]["shape"]["features"]
         self._encoder = OnnxNetwork(model.onnx("encoder")) if features else None
         self._encoder_entry = model.manifest["encoder"]
         self._on_grid = CpuBackend(self._scorer, self._encoder, up)
         self._mount, self._scratch = upright(up), Scratch()
 
+    def score_with(self, name: str, scorer: Network, chunk: int) -> None:
+        """Become the back end `name`, whose `scorer` takes `chunk` points at once."""
+        self.name, self._scorer, self._chunk = name, scorer, chunk
+
     def select(self, xyz: np.ndarray, budget: int, gain: float) -> tuple[np.ndarray, np.ndarray]:
         if not isinstance(xyz, np.ndarray):
-            raise ValueError("the cloud is on a GPU, but this model runs on the CPU; copy it over")
+            raise ValueError(
+                "the cloud is on a GPU, but this model reads host memory; copy it over"
+            )
         valid = np.flatnonzero(np.isfinite(xyz).all(1) & xyz.any(1))
         if not len(valid):
             return valid, np.empty(0, np.float32)
@@ -75,9 +82,21 @@ class SelfOrderingBackend:
             features[hand::hands] = self._encoder(filled)[0, : len(dealt)]
         return features
 
+    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Features for a selection that another back end made."""
+        valid = np.flatnonzero(np.isfinite(xyz).all(1) & xyz.any(1))
+        xyz, best = xyz[valid], np.searchsorted(valid, rows)
+        firsts, position = _distinct(xyz)
+        self._latest = (
+            xyz,
+            best,
+            unit_cloud(xyz[firsts], self._mount, self._scratch)[position[best]],
+        )
+        return self.describe()
+
     def _score(self, unit: np.ndarray) -> np.ndarray:
         """Equation 5 needs the whole cloud's maxima, so a first pass finds them."""
-        chunks = np.split(unit, range(CHUNK, len(unit), CHUNK))
+        chunks = np.split(unit, range(self._chunk, len(unit), self._chunk))
         pooled = np.zeros(self._width, np.float32)
         for chunk in chunks:
             pooled = self._scorer(chunk, pooled)[: self._width]

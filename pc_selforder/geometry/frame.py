@@ -6,6 +6,7 @@ import numpy as np
 
 from .jit import Scratch, cloud_kernel, element, float32, int32, int64, kernel
 
+Plane = tuple[float, float, float]
 SAMPLES = 384
 DRAWS = 16 * SAMPLES
 TRIALS = 384
@@ -100,26 +101,28 @@ def _likeliest_plane(
 
 
 @element
+def _refit(x: np.ndarray, y: np.ndarray, z: np.ndarray, plane: Plane, within_m: float) -> Plane:
+    """Least squares over the points near `plane`. NaN if they do not span one."""
+    a, b, c = plane
+    sx = sy = sz = xx = xy = yy = xz = yz = n = 0.0
+    for i in range(len(x)):
+        u, v, w = np.float64(x[i]), np.float64(y[i]), np.float64(z[i])
+        if abs(w - a * u - b * v - c) < within_m:
+            n, sx, sy, sz = n + 1, sx + u, sy + v, sz + w
+            xx, xy, yy, xz, yz = xx + u * u, xy + u * v, yy + v * v, xz + u * w, yz + v * w
+    xx, xy, yy = xx - sx * sx / n, xy - sx * sy / n, yy - sy * sy / n
+    xz, yz, area = xz - sx * sz / n, yz - sy * sz / n, xx * yy - xy * xy
+    a, b = (xz * yy - yz * xy) / area, (yz * xx - xz * xy) / area
+    return a, b, (sz - a * sx - b * sy) / n
+
+
+@element
 def _slope(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[float, float]:
     """The slope of the floor, ground or ceiling; level if there is no such plane."""
     a, b, c, support = _likeliest_plane(x, y, z)
-    if support < max(len(x) // 12, 8):
-        return 0.0, 0.0
-    sx = sy = sz = xx = xy = yy = xz = yz = n = 0.0
-    for i in range(len(x)):
-        if abs(z[i] - a * x[i] - b * y[i] - c) < ON_PLANE_M:
-            u, v, w = np.float64(x[i]), np.float64(y[i]), np.float64(z[i])
-            n, sx, sy, sz = n + 1, sx + u, sy + v, sz + w
-            xx, xy, yy, xz, yz = xx + u * u, xy + u * v, yy + v * v, xz + u * w, yz + v * w
-    xx, xy, yy, xz, yz = (
-        xx - sx * sx / n,
-        xy - sx * sy / n,
-        yy - sy * sy / n,
-        xz - sx * sz / n,
-        yz - sy * sz / n,
-    )
-    a, b = (xz * yy - yz * xy) / (xx * yy - xy * xy), (yz * xx - xz * xy) / (xx * yy - xy * xy)
-    if not a * a + b * b < MAX_SLOPE**2:
+    for turn in range(3):  # A narrowing band sheds the feet of the walls.
+        a, b, c = _refit(x, y, z, (a, b, c), ON_PLANE_M * 0.6**turn)
+    if support < max(len(x) // 12, 8) or not a * a + b * b < MAX_SLOPE**2:
         return 0.0, 0.0
     return np.rint(a / SLOPE_STEP) * SLOPE_STEP, np.rint(b / SLOPE_STEP) * SLOPE_STEP
 

@@ -211,12 +211,12 @@ def ones(nibble: int) -> int:
 
 
 @element
-def summarise(summary: np.void, leaves: np.ndarray) -> int:
-    """Returns how many of the cell's eight leaves are filled."""
+def summarise(summary: np.void, leaves: np.ndarray, start: int) -> int:
+    """Of the eight leaves from `start`. Returns how many are filled."""
     top, bottom, octants = 0, NO_LEAF, 0
     for octant in range(8):
-        leaf = leaves[octant]
-        top, bottom = greater(top, leaf), lesser(bottom, leaf - 1 & NO_LEAF)
+        leaf = leaves[uint64(start + octant)]
+        top, bottom = max(top, leaf), min(bottom, leaf - 1 & NO_LEAF)
         octants |= int64(leaf != 0) << octant
     summary["top"], summary["bottom"], summary["octants"] = top, bottom, octants
     return ones(octants & 15) + ones(octants >> 4)
@@ -226,7 +226,7 @@ def summarise(summary: np.void, leaves: np.ndarray) -> int:
 def _summarise_cells(leaves: np.ndarray, summary: np.ndarray) -> int:
     filled = 0
     for cell in range(len(summary)):
-        filled += summarise(summary[cell], leaves[8 * cell : 8 * cell + 8])
+        filled += summarise(summary[cell], leaves, 8 * cell)
     return filled
 
 
@@ -286,9 +286,7 @@ def _pack_rows(xyz: np.ndarray, packed: np.ndarray) -> None:
         )
 
 
-def copy_cloud(xyz: np.ndarray, packed: np.ndarray) -> None:
-    """numpy alone is ten times slower on the strided views of a driver's message."""
-    if xyz.flags.c_contiguous:
-        np.copyto(packed, xyz)
-    else:
-        _pack_rows(xyz, packed.ravel())
+def pack_cloud(xyz: np.ndarray, packed: np.ndarray) -> np.ndarray:
+    """Copy a strided view into contiguous `packed`, which numpy is slow at for rows so short."""
+    _pack_rows(xyz, packed.ravel())
+    return packed

@@ -90,8 +90,11 @@ def _finalists(
         bins[len(leaf) :],
     )
     clear(ranks)
+    weighed = keys.view(np.float32)
     for i in range(len(leaf)):
-        priority_bin[i], radius_bin[i] = bin_of(radius[i] * weights[cell[i]]), bin_of(radius[i])
+        weighed[i] = weights[cell[i]]
+    for i in range(len(leaf)):  # Apart from the look-up above, this vectorises.
+        priority_bin[i], radius_bin[i] = bin_of(radius[i] * weighed[i]), bin_of(radius[i])
     for i in range(uint64(1), uint64(len(leaf))):
         by_priority[priority_bin[i]] += 1
         by_radius[radius_bin[i]] += 1

@@ -1,5 +1,7 @@
 """The robot's encoder: DGCNN's EdgeConv on a fixed graph, in linear time."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor, nn
 
@@ -19,8 +21,8 @@ class EdgeConv(nn.Module):
     def forward(self, hidden: Tensor, neighbours: Tensor) -> Tensor:
         offered = self.neighbour(hidden)
         if torch.compiler.is_exporting():
-            gathered = offered.index_select(0, neighbours.flatten())
-            best = gathered.view(NEIGHBOURS, -1, offered.shape[1]).amax(0)
+            # ONNX Runtime is several times slower at one reduction than at this chain.
+            best = reduce(torch.maximum, (offered.index_select(0, rows) for rows in neighbours))
         else:  # The same in one kernel, which ONNX lacks.
             best = nn.functional.embedding_bag(neighbours.T.contiguous(), offered, mode="max")
         return (best + self.centre(hidden)).relu()
@@ -29,7 +31,7 @@ class EdgeConv(nn.Module):
 class EdgeEncoder(nn.Module):
     kind = "edge-conv"
 
-    def __init__(self, channels: int = 48, features: int = 32) -> None:
+    def __init__(self, channels: int = 64, features: int = 32) -> None:
         super().__init__()
         self.shape = {"channels": channels, "features": features}
         self.stem = nn.Sequential(

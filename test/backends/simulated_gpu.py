@@ -25,11 +25,20 @@ class SimulatedDevice(Device):
     name = gpu = "simulator"
     block, wide_block, max_blocks = 3, 4, 2
 
+    def new_stream(self):
+        return 0
+
+    def wrap(self, handle):
+        return cuda.stream()
+
     def current(self):
         return nullcontext()
 
     def allocate(self, size):
-        return np.zeros(size, np.uint8)
+        raise AssertionError("the simulator's arrays are numpy's")
+
+    def zeros(self, shape, dtype):
+        return np.zeros(shape, dtype)
 
     def pinned(self, shape, dtype):
         return np.empty(shape, dtype)
@@ -64,7 +73,7 @@ def clouds():
 
 def compare(wanted):
     cpu = CpuBackend(*NETWORKS.values())
-    gpu = GpuBackend(SimulatedDevice(cuda.stream(), 0), CpuBackend(*NETWORKS.values()), UP, 32)
+    gpu = GpuBackend(SimulatedDevice(0), CpuBackend(*NETWORKS.values()), UP, 32)
     for name, xyz, budget in clouds():
         if name in wanted:
             for found, expected in zip(

@@ -60,6 +60,14 @@ def test_device_arrays_go_in_and_come_out(reducer, count, dtype):
             assert np.array_equal(tensor.cpu().numpy(), getattr(expected, name))
 
 
+def test_the_papers_scorer_agrees_with_the_cpu():
+    xyz = simulate(3, sensor="spin16").xyz
+    found, expected = (
+        Reducer(999, backend=name, model="self-ordering")(xyz) for name in ("cuda", "cpu")
+    )
+    assert np.isin(found.indices, expected.indices).mean() >= 0.99
+
+
 def test_auto_takes_the_gpu():
     assert Reducer().backend in ("cuda", "tensorrt")
 

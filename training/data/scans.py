@@ -1,21 +1,16 @@
 """The scans that training sees: simulated ones, and real ones with simulated things put in."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from pc_selforder.cloud import xyz_of
-from pc_selforder.geometry.frame import level_frame
-from pc_selforder.geometry.jit import Scratch
-from pc_selforder.io import read_cloud
-from pc_selforder.parameters import PARAMETERS
 from pc_selforder.simulate import Kind, simulate, things
 from pc_selforder.simulate.raycast import cast_solids
 from pc_selforder.simulate.scan import rotation
 from pc_selforder.simulate.world import World
-from training.data.teacher import teach
 
 SENSOR_SHARES = {
     "spin16": 0.08,
@@ -27,7 +22,8 @@ SENSOR_SHARES = {
     "rosette": 0.05,
 }
 ROOM_SHARE = 0.15
-MIN_POINTS = 100
+Builders = tuple[Callable[[World, float, float], None], ...]
+ALL_THINGS: Builders = things.obstacle, things.obstacle, things.person, things.bicycle, things.car
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Labelled:
     xyz: np.ndarray  # (N, 3) float32, metres
     kind: np.ndarray  # (N,) uint8: a Kind, or the teacher's UNKNOWN
     thing: np.ndarray  # (N,) int32: which object, or 0
-    exact: np.ndarray  # (N,) bool: from the simulator, not from the teacher
+    exact: np.ndarray  # (N,) bool: from the simulator or the user, not from the teacher
 
     def __getitem__(self, rows: np.ndarray) -> "Labelled":
         return Labelled(self.xyz[rows], self.kind[rows], self.thing[rows], self.exact[rows])
@@ -48,26 +44,16 @@ def simulated_scan(rng: np.random.Generator) -> Labelled:
     return Labelled(scan.xyz, scan.kind, scan.thing, np.ones(len(scan.xyz), bool))
 
 
-def read_level(path: Path) -> np.ndarray:
-    """(N, 3) float32 valid points of a file, levelled as the robot's code would level them."""
-    xyz = xyz_of(read_cloud(path), PARAMETERS["max_points"].default)
-    xyz = xyz[np.isfinite(xyz).all(1) & xyz.any(1)]
-    if len(xyz) < MIN_POINTS:
-        raise ValueError(
-            f"{path} has {len(xyz)} valid points; a scan to train on needs {MIN_POINTS}"
-        )
-    frame = level_frame(xyz, np.eye(3), Scratch())
-    level = (xyz - frame[3]) @ frame[:3].T
-    return level[np.abs(level).max(1) < 1e4].astype(np.float32)
+@lru_cache(maxsize=32)
+def load_scan(path: Path) -> Labelled:
+    """One that `recordings.staged` wrote."""
+    with np.load(path) as arrays:
+        return Labelled(**arrays)
 
 
-@lru_cache(maxsize=64)
-def taught_scan(path: Path) -> Labelled:
-    xyz = read_level(path)
-    return Labelled(xyz, *teach(xyz), np.zeros(len(xyz), bool))
-
-
-def with_things(scan: Labelled, rng: np.random.Generator) -> Labelled:
+def with_things(
+    scan: Labelled, rng: np.random.Generator, builders: Builders = ALL_THINGS
+) -> Labelled:
     """Stands simulated things on the ground, by stopping the rays that would have hit them."""
     ranges = np.maximum(np.linalg.norm(scan.xyz, axis=1), 1e-3).astype(np.float64)
     ground = np.flatnonzero((scan.kind == Kind.GROUND) & (ranges > 2))
@@ -75,12 +61,12 @@ def with_things(scan: Labelled, rng: np.random.Generator) -> Labelled:
         return scan
     world, rays = World(rng), scan.xyz / ranges[:, None]
     far = ranges[ground] ** 2 / np.sum(ranges[ground] ** 2)
-    builders = (things.obstacle, things.obstacle, things.person, things.bicycle, things.car)
     for row in rng.choice(
         ground, int(np.clip(len(ground) / 2000, 2, 25)), p=0.5 * far + 0.5 / len(ground)
     ):
         x, y, world.floor_m = map(float, scan.xyz[row])
-        builders[rng.integers(len(builders) if ranges[row] > 8 else 3)](world, x, y)
+        fitting = builders if ranges[row] > 8 else builders[:3]  # A car there would hide too much.
+        fitting[rng.integers(len(fitting))](world, x, y)
     solids = world.solids()
     hit = cast_solids(solids, np.zeros(3), rays, ranges, int(rng.integers(2**31)))
     moved = hit >= 0
@@ -88,12 +74,14 @@ def with_things(scan: Labelled, rng: np.random.Generator) -> Labelled:
     kind = np.where(moved, solids["kind"][hit], scan.kind).astype(np.uint8)
     thing = np.where(moved, solids["thing"][hit] + scan.thing.max(), scan.thing)
     seen = ~moved | (rng.random(len(hit)) > solids["dark"][hit])
-    return Labelled(xyz, kind, thing, moved)[seen]
+    return Labelled(xyz, kind, thing, scan.exact | moved)[seen]
 
 
-def draw_scan(files: list[Path], real_share: float, rng: np.random.Generator) -> Labelled:
+def draw_scan(
+    files: list[Path], real_share: float, rng: np.random.Generator, builders: Builders = ALL_THINGS
+) -> Labelled:
     if files and rng.random() < real_share:
-        return with_things(taught_scan(files[rng.integers(len(files))]), rng)
+        return with_things(load_scan(files[rng.integers(len(files))]), rng, builders)
     return simulated_scan(rng)
 
 

@@ -8,7 +8,7 @@ scorer:
 encoder:
   scans: 400
   # With both at 0, ULD-Net's three losses train alone.
-  kind_weight: 4.0   # of a read-out of the simulator's kinds
-  match_weight: 1.0  # of finding each point again in the other view
-  shape: {channels: 48, features: 32}
-  schedule: {steps: 1200, batch: 8, learning_rate: 0.005, weight_decay: 0.01}
+  kind_weight: 6.0   # of a read-out of the simulator's kinds
+  match_weight: 2.0  # of finding each point again in the other view
+  shape: {channels: 64, features: 32}
+  schedule: {steps: 1000, batch: 8, learning_rate: 0.005, weight_decay: 0.01}

@@ -8,7 +8,7 @@ from numba import cuda
 
 from pc_selforder.backends.cpu import CpuBackend
 from pc_selforder.geometry.frame import DRAWS, level_frame, upright
-from pc_selforder.geometry.grid import copy_cloud, next_halvings
+from pc_selforder.geometry.grid import next_halvings, pack_cloud
 from pc_selforder.geometry.jit import Scratch
 
 from .device import Device
@@ -107,8 +107,8 @@ class GpuBackend:
             self.device.wait()
             xyz = host["drawn"][: min(count, DRAWS)]
         else:
-            copy_cloud(xyz, host["xyz"][:count])
-            self.device.copy(buffers["xyz"], host["xyz"][:count])
+            packed = xyz if xyz.flags.c_contiguous else pack_cloud(xyz, host["xyz"][:count])
+            self.device.copy(buffers["xyz"], packed)
         host["settings"][:SETTINGS] = level_frame(xyz, self._mount, self._scratch, self._resident)
         host["settings"][SETTINGS] = count, math.log(gain), self._budget
 
@@ -128,9 +128,11 @@ class GpuBackend:
         """Copies that are the caller's own."""
         if not self._resident:
             return tuple([self._plan.host[name][: self._budget].copy() for name in names])
-        copies = []
-        for source in map(self._plan.buffers.get, names):
-            copies.append(self.device.zeros((self._budget, *source.shape[1:]), source.dtype))
-            self.device.copy(copies[-1], source)
+        sources = [self._plan.buffers[name] for name in names]
+        copies = [
+            self.device.empty((self._budget, *part.shape[1:]), part.dtype) for part in sources
+        ]
+        for copy, source in zip(copies, sources, strict=True):
+            self.device.copy(copy, source)
         self.device.wait()
         return tuple(copies)

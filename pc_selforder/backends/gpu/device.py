@@ -22,17 +22,27 @@ class Device(ABC):
     gpu: str
     block, wide_block, max_blocks = 64, 1024, 8192
 
-    def __init__(self, stream: Any, handle: int) -> None:
-        self.stream, self._side, self._events = stream, cuda.stream(), (cuda.event(), cuda.event())
-        self._active, self.handle = stream, handle
+    def __init__(self, handle: int) -> None:
+        """`handle` is the main stream's."""
+        self.handle, self._events = handle, (cuda.event(), cuda.event())
+        self.stream = self._active = self.wrap(handle)
+        self._side = self.wrap(self.new_stream())
+
+    def new_stream(self) -> int:
+        """One that does not wait for the default stream, where the caller's own work may be."""
+        stream = checked(driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING.value))
+        return int(stream)
+
+    def wrap(self, handle: int) -> Any:
+        return cuda.external_stream(handle)
 
     @abstractmethod
     def current(self) -> AbstractContextManager[Any]:
         """Makes this GPU the calling thread's own for a while."""
 
     @abstractmethod
-    def allocate(self, size: int) -> Any:
-        """So many zero bytes, as a numba device array."""
+    def allocate(self, size: int) -> tuple[int, object]:
+        """The address of so many bytes, and the object that keeps them."""
 
     @abstractmethod
     def pinned(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
@@ -61,8 +71,16 @@ class Device(ABC):
         weakref.finalize(replay, driver.cuGraphExecDestroy, graph)
         return replay
 
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> Any:
+        """A numba device array."""
+        start, owner = self.allocate(math.prod(shape) * np.dtype(dtype).itemsize)
+        interface = {"shape": shape, "typestr": dtype, "data": (start, False), "version": 3}
+        return cuda.from_cuda_array_interface(interface, owner=owner, sync=False)
+
     def zeros(self, shape: tuple[int, ...], dtype: Any) -> Any:
-        return self.allocate(math.prod(shape) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
+        array = self.empty(shape, dtype)
+        checked(driver.cuMemsetD8Async(address(array), 0, array.nbytes, self.handle))
+        return array
 
     def mapped(self, pinned: np.ndarray) -> Any:
         """Page-locked memory as kernels see it."""

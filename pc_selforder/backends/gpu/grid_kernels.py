@@ -99,7 +99,7 @@ def fill_leaves(
 @gpu_kernel
 def summarise_cells(counters: np.ndarray, leaves: np.ndarray, summary: np.ndarray) -> None:
     for cell in range(cuda.grid(1) + 1, in_use(counters, CELLS, len(leaves)), cuda.gridsize(1)):
-        grid.summarise(summary[cell], leaves[cell])
+        grid.summarise(summary[cell], leaves[cell], 0)
 
 
 @gpu_kernel

@@ -6,7 +6,6 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from numba import cuda
 from pycuda import driver as pycuda
 
 from pc_selforder.backends import engine
@@ -27,7 +26,7 @@ class TensorRtDevice(Device):
         self._load = cache(partial(engine.load_engine, trt, model, self.gpu))
         with self.current():
             self._stream = pycuda.Stream()
-            super().__init__(cuda.external_stream(self._stream.handle), self._stream.handle)
+            super().__init__(self._stream.handle)
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -37,11 +36,9 @@ class TensorRtDevice(Device):
         finally:
             pycuda.Context.pop()
 
-    def allocate(self, size: int) -> Any:
+    def allocate(self, size: int) -> tuple[int, object]:
         memory = pycuda.mem_alloc(size)
-        pycuda.memset_d8_async(memory, 0, size, self._stream)
-        interface = {"shape": (size,), "typestr": "|u1", "data": (int(memory), False), "version": 3}
-        return cuda.from_cuda_array_interface(interface, owner=memory, sync=False)
+        return int(memory), memory
 
     def pinned(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         return np.asarray(pycuda.pagelocked_empty(shape, dtype))

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from cuda.bindings import driver
-from numba import cuda
 
 from pc_selforder.model import Model
 from pc_selforder.networks import load_network
@@ -30,11 +29,11 @@ class TorchDevice(Device):
         self._context = checked(driver.cuDevicePrimaryCtxRetain(index))
         self._load = cache(partial(_on_gpu, model, index))
         with self.current():
-            # A recording goes on using the networks' temporaries, so torch must never hand them out.
-            self._stream, self._pool = torch.cuda.Stream(index), torch.cuda.MemPool()
-            super().__init__(
-                cuda.external_stream(self._stream.cuda_stream), self._stream.cuda_stream
-            )
+            # torch's own streams come from a pool, which takes tens of megabytes to set up.
+            super().__init__(self.new_stream())
+            self._stream = torch.cuda.ExternalStream(self.handle, index)
+            # A recording goes on using the networks' temporaries, so nobody else may be given them.
+            self._pool = torch.cuda.MemPool()
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -44,11 +43,10 @@ class TorchDevice(Device):
         finally:
             driver.cuCtxPopCurrent()
 
-    def allocate(self, size: int) -> Any:
+    def allocate(self, size: int) -> tuple[int, object]:
         with torch.cuda.stream(self._stream):
-            return cuda.as_cuda_array(
-                torch.zeros(size, dtype=torch.uint8, device=self._index), sync=False
-            )
+            memory = torch.empty(size, dtype=torch.uint8, device=self._index)
+        return memory.data_ptr(), memory
 
     def pinned(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         return torch.from_numpy(np.empty(shape, dtype)).pin_memory().numpy()
