@@ -44,7 +44,7 @@ def ouster_scans(folder: Path, count: int) -> list[np.ndarray]:
 
 
 def memory_mb(pid: int, kind: str = "VmRSS") -> float:
-    """A process's resident memory, now (VmRSS) or at its peak (VmHWM)."""
+    """Resident memory now (VmRSS), its private part (RssAnon) or its peak (VmHWM)."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.findall(rf"{kind}:\s+(\d+) kB", status)[0]) * 1024 / 1e6
 

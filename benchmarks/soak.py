@@ -74,7 +74,7 @@ def main() -> None:
             name, value = next(changes)
             parameter = Parameter(name, value=value).to_parameter_msg()
             answers.append(client.call_async(SetParameters.Request(parameters=[parameter])))
-            memory.append(memory_mb(node.pid))
+            memory.append([memory_mb(node.pid, kind) for kind in ("VmRSS", "RssAnon")])
 
         listener.node.create_timer(CHANGE_PERIOD_S, change)
         listener.node.create_subscription(DiagnosticArray, "/diagnostics", reports.append, 5)
@@ -92,9 +92,11 @@ def main() -> None:
         print(f"| {topic} | {lost} | {p50:.1f} | {p99:.1f} |")
     accepted = [answer.result().results[0].successful for answer in answers if answer.done()]
     print(f"\n{sum(accepted)} parameter changes accepted, {accepted.count(False)} refused.")
-    tenths = ", ".join(f"{np.mean(part):.0f}" for part in np.array_split(memory, 10) if len(part))
-    print(f"Memory in MB, by tenth of the run: {tenths}.")
-    print(f"Lowest {min(memory):.0f}, highest {max(memory):.0f}, peak {peak_mb:.0f}.")
+    # Resident memory also counts libraries, which the kernel evicts, and the driver's segment.
+    for name, series in zip(("Resident", "Private"), np.transpose(memory), strict=True):
+        tenths = ", ".join(f"{part.mean():.0f}" for part in np.array_split(series, 10) if len(part))
+        print(f"{name} MB: {min(series):.0f} to {max(series):.0f}; by tenth of the run {tenths}.")
+    print(f"Peak: {peak_mb:.0f} MB.")
     print("Last diagnostics:", {pair.key: pair.value for pair in reports[-1].status[0].values})
 
 
