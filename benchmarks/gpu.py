@@ -22,7 +22,7 @@ POINTS, BUDGET, VOXEL_M = 120_000, 8192, 0.55
 
 
 def paper_scorer() -> Callable[[np.ndarray], Any]:
-    """Self-Ordering's PointNet (D = 2,048), Equation 5 and top K. Its weights do not affect its time."""
+    """Self-Ordering's PointNet (D = 2,048), Equation 5 and top K, with random weights."""
     layers = [
         (nn.Linear(a, b), nn.BatchNorm1d(b), nn.ReLU())
         for a, b in pairwise((3, 64, 64, 64, 128, 2048))

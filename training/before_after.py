@@ -54,5 +54,5 @@ def _figures(model: str, files: list[Path]) -> dict[str, float]:
 
 
 def before_and_after(before: Path, after: Path, files: list[Path]) -> dict[str, dict[str, float]]:
-    """At BUDGET points. Points per object is a geometric mean, and matches are with a turned copy."""
+    """At BUDGET points. Points per object is a geometric mean; matches are with a turned copy."""
     return {"before": _figures(str(before), files), "after": _figures(str(after), files)}

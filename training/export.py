@@ -63,7 +63,7 @@ def to_onnx(network: Any) -> bytes:
 
 
 class HalfPrecision(torch.nn.Module):
-    """The robot's encoder in float16, for TensorRT. It is safe there, as its inputs lie within 2."""
+    """The robot's encoder in float16, for TensorRT. That is safe, as its inputs lie within 2."""
 
     def __init__(self, encoder: Any) -> None:
         super().__init__()

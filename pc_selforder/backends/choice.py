@@ -90,7 +90,7 @@ def open_gpu(name: str, setup: Setup, may_build: bool = True) -> Backend:
 
 
 class Automatic:
-    """The first back end that works. A fault poisons a CUDA context, so after one it stays on the CPU."""
+    """The first back end that works. A fault poisons a CUDA context, so then the CPU takes over."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self.fault, reasons = setup, "", []
@@ -130,7 +130,7 @@ class Automatic:
 
     def _leave_gpu(self, error: Exception, xyz: Any) -> Any:
         if not isinstance(xyz, np.ndarray):
-            raise error  # The CPU cannot read this cloud, and the caller's own GPU work is at stake.
+            raise error  # The CPU cannot read this cloud.
         self.fault = f"The {self.name} back end failed, so the CPU has taken over: {error}"
         log.warning("%s", self.fault)
         self._backend = self._setup.cpu()

@@ -20,7 +20,6 @@ from .jit import (
     int32,
     int64,
     kernel,
-    lesser,
     uint32,
     uint64,
 )

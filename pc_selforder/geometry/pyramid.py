@@ -84,7 +84,7 @@ def reach(child: np.void, chosen: np.void) -> float:
 
 @element
 def radius_at(level: int, reach: float) -> float:
-    """Adding the cell's side keeps a lone far point, which has no spread, from being passed over."""
+    """Adding the cell's side keeps a lone point, which has no spread, from being passed over."""
     return reach + float32(CELL_UNITS // 2 << level + 1)
 
 

@@ -89,7 +89,7 @@ def _by_box(
 
 
 def labelled_scans(folder: Path, min_confidence: float) -> Iterator[Labelled]:
-    """Up to MAX_SCANS. What is wanted becomes PERSON or VEHICLE, and the rest GROUND or BUILDING."""
+    """Up to MAX_SCANS. What is wanted becomes PERSON or VEHICLE, the rest GROUND or BUILDING."""
     paths = sorted(folder.glob("**/labels/*.label")) or sorted(
         folder.glob("**/predictions/*.label")
     )

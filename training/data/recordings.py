@@ -59,6 +59,6 @@ def staged(scans: Iterable[Labelled]) -> Iterator[list[Path]]:
 
 
 def held_out(files: list[Path]) -> tuple[list[Path], list[Path]]:
-    """Those to train on, and the last fifth: neighbouring scans are too alike to test each other."""
+    """Those to train on, and the last fifth: neighbours are too alike to test each other."""
     cut = max(len(files) - max(round(HELD_OUT * len(files)), 1), 1)
     return files[:cut], files[cut:]

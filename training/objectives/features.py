@@ -9,7 +9,6 @@ from pc_selforder.simulate import Kind
 from training.data.teacher import UNKNOWN
 from training.objectives.uld import UldLosses
 
-
 # Rare kinds count for more, or the features would spend nothing on them.
 RARE = {Kind.PERSON: 5.0, Kind.POLE: 3.0, Kind.OBSTACLE: 2.0, Kind.VEHICLE: 1.5}
 MATCHED_STRIDE = 4
@@ -26,7 +25,7 @@ def matching(whole: Tensor, local: Tensor, anchors: Tensor, weights: Tensor) -> 
 
 
 class SceneFeatures(nn.Module):
-    """`kind_weight` is of a linear read-out of the simulator's kinds, `match_weight` of `matching`."""
+    """`kind_weight` is of a read-out of the simulator's kinds, `match_weight` of `matching`."""
 
     def __init__(self, encoder: EdgeEncoder, kind_weight: float, match_weight: float) -> None:
         super().__init__()

@@ -16,7 +16,7 @@ Action = Callable[[], None]
 
 
 class Device(ABC):
-    """Subclasses own the memory, the main stream and the networks. Use one only inside `current()`."""
+    """Subclasses own the memory, the main stream and the networks. Use it inside `current()`."""
 
     name: str
     gpu: str

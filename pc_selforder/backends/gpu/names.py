@@ -1,4 +1,4 @@
-"""Lists the GPUs with nothing but NVIDIA's driver, so that it works before the rest is installed."""
+"""Lists the GPUs with nothing but NVIDIA's driver, so it works before the rest is installed."""
 
 import ctypes
 

@@ -1,4 +1,4 @@
-"""What every CUDA loop uses: how it is compiled, the counters, and a hash table for many threads."""
+"""What every CUDA loop uses: how it is compiled, the counters, and a shared hash table."""
 
 from collections.abc import Callable
 from typing import Any
@@ -31,7 +31,7 @@ def gpu_function(function: Callable[..., Any]) -> Any:
 
 @gpu_function
 def seat(claimed: np.ndarray, key: int) -> tuple[int, bool]:
-    """The slot of a non-zero `key`, and whether this thread put it there. -1 if the table is full."""
+    """The slot of a non-zero `key` (-1 if there is none), and whether this thread filled it."""
     slot = int64(home(key, len(claimed)))
     for _ in range(MAX_PROBES):
         seen = claimed[slot] or cuda.atomic.cas(claimed, slot, 0, key)
