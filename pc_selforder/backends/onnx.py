@@ -1,8 +1,13 @@
 """Runs an exported network on one core."""
 
+import os
 from pathlib import Path
 
 import numpy as np
+
+# ONNX Runtime's official builds otherwise report to their maker. It reads this as it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 import onnxruntime
 
 
