@@ -14,7 +14,7 @@ from importlib import import_module
 
 COMMANDS = ("demo", "node", "reduce", "compare", "build-engine", "doctor")
 
-_ROS_MODULES = ("rclpy", "rcl_interfaces", "sensor_msgs", "std_msgs", "diagnostic_msgs")
+_ROS_MODULES = ("rclpy", "rcl_interfaces", "_msgs")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,6 +44,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _how_to_get(module: str) -> str:
-    if module.partition(".")[0] in _ROS_MODULES:
+    if module.partition(".")[0].endswith(_ROS_MODULES):
         return "Source ROS 2 first (source /opt/ros/jazzy/setup.bash), or see docs/install.md."
     return 'Install its extra (docs/install.md). Files, bags and reports: pip install ".[desk]"'

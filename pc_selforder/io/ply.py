@@ -60,6 +60,8 @@ def _as_type(name: str, values: np.ndarray, kind: str) -> np.ndarray:
         converted = values.astype(_TYPES[kind], copy=False)
     if converted.dtype.kind != "f" and not np.array_equal(converted, values):
         raise ValueError(f"its {name} values include {values[converted != values][0]}, no {kind}")
+    if values.dtype.kind != converted.dtype.kind and np.abs(values).max() > 2**53:
+        raise ValueError(f"its {name} values are too long to read exactly as text; use binary PLY")
     return converted
 
 

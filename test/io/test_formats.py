@@ -79,6 +79,12 @@ def test_what_is_wrong_in_a_text_file_is_named(tmp_path, old, new, cause):
         read_cloud(saved(tmp_path / "a.ply", ply_bytes("ascii").replace(old, new)))
 
 
+def test_nanoseconds_in_text_are_refused_rather_than_rounded(tmp_path):
+    content = ply_bytes("ascii").replace(b"uchar red", b"uint64 t")
+    with pytest.raises(ValueError, match="t values are too long"):
+        read_cloud(saved(tmp_path / "a.ply", content.replace(b" 14 ", b" 1700000000123456789 ")))
+
+
 @pytest.mark.parametrize("name", ["a.pcd", "a.ply", "a.NPY"])
 @pytest.mark.parametrize("rows", [ROWS, ROWS[:0]], ids=["some", "none"])
 def test_writers_keep_every_field_and_its_precision(tmp_path, name, rows):
