@@ -59,7 +59,8 @@ def open_model(name: str = "") -> Model:
         )
     try:
         model = Model(folder, json.loads(path.read_bytes()))
-        _borrow(model, shipped)
+        for network in KINDS:
+            model.manifest[network] = _borrowed(model.manifest[network], network, shipped)
         _check(model)
     except KeyError as error:
         raise ValueError(f"{path} has no entry {error}") from error
@@ -68,15 +69,15 @@ def open_model(name: str = "") -> Model:
     return model
 
 
-def _borrow(model: Model, shipped: dict[str, Path]) -> None:
-    """Complete entries like {"model": "lidar"} from the shipped model that they name."""
-    for network in KINDS:
-        if network in model.manifest and "model" in model.manifest[network]:
-            name = model.manifest[network]["model"]
-            if name not in shipped:
-                raise ValueError(f"its {network} is from {name!r}; expected {' or '.join(shipped)}")
-            lender = json.loads((shipped[name] / MANIFEST).read_bytes())
-            model.manifest[network] = {"model": name} | lender[network]
+def _borrowed(entry: dict[str, Any], network: str, shipped: dict[str, Path]) -> dict[str, Any]:
+    """An entry like {"model": "lidar"}, completed from the shipped model that it names."""
+    if "model" not in entry:
+        return entry
+    name = entry["model"]
+    if name not in shipped:
+        raise ValueError(f"its {network} is from {name!r}; expected {' or '.join(shipped)}")
+    lender = json.loads((shipped[name] / MANIFEST).read_bytes())
+    return {"model": name} | _borrowed(lender[network], network, shipped)
 
 
 def _check(model: Model) -> None:
