@@ -19,7 +19,6 @@ CHOICES = {
     "scoring": ("sigmoid", "max", "sum"),
     "gradient": ("coordinates", "straight-through", "mask"),
     "positives": ("nested", "single"),
-    "mix": ("positions", "features"),
 }
 # Whole numbers start at 1 (or at 0 where that is the default) and others at 0, except these.
 RANGES = {
@@ -28,6 +27,8 @@ RANGES = {
     "tau": (1e-6, math.inf),
     "phi": (1e-6, math.inf),
     "epsilon": (1e-6, math.inf),
+    "start": (1e-6, math.inf),
+    "end": (1e-6, math.inf),
     "labels": (1e-6, 1),
     "real_share": (0, 1),
     "warm_up": (0, 1),

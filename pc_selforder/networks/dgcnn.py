@@ -19,7 +19,7 @@ def squared_distances(queries: Tensor, points: Tensor) -> Tensor:
 
 def smallest(distances: Tensor, count: int) -> Tensor:
     """The (..., count) columns of the least non-negative `distances`."""
-    if torch.compiler.is_compiling() and not torch.compiler.is_exporting():
+    if distances.is_cuda and torch.compiler.is_compiling():
         return smallest_by_minima(distances, count)
     return distances.topk(count, largest=False, sorted=False).indices
 

@@ -26,7 +26,9 @@ pointnet:
   features: 1024
   smoothing: 0.0
   augment: {rotation: 0.0, scale: 0.1, stretch: 0.1, translation: 0.02, jitter: 0.01}
-  schedule: {epochs: 60.0, batch: 128, learning_rate: 0.002, weight_decay: 0.05, precision: auto, graph: true}
+  schedule:
+    {epochs: 60.0, batch: 128, learning_rate: 0.002, weight_decay: 0.05, precision: auto,
+     graph: true}
 retrieval:
   points: 1024
   smoothing: 0.0
@@ -39,10 +41,17 @@ reconstruction:
   schedule: {epochs: 20.0, batch: 64, learning_rate: 0.002, precision: auto, graph: true}
 ordering:
   points: 1024
-  shape: {features: 256, queries: 128, keys: 0}
-  mix: positions
+  shape: {features: 256, queries: 128}
   temperature: {start: 1.0, end: 0.1}
-  hard_from: 0.5
+  hard_from: 0.5  # the share of the schedule after which the teacher sees real points, not blends
   losses: {agreement: 0.5, label: 0.5, cover: 1.0, surface: 1.0}
   augment: {rotation: 0.0, scale: 0.1, stretch: 0.1, translation: 0.02, jitter: 0.0}
-  schedule: {epochs: 150.0, batch: 128, learning_rate: 0.002, weight_decay: 0.05, precision: auto, graph: true}
+  schedule:
+    {epochs: 150.0, batch: 128, learning_rate: 0.002, weight_decay: 0.05, precision: auto,
+     compile: true, graph: true}
+scorer:
+  gain: 28.0           # A fitted scorer is wrong less often, so it can be trusted further.
+  min_confidence: 0.3  # boxes that a detector is less sure of are left out
+  real_share: 0.9      # of the scans drawn; the rest are simulated
+  scans: 400
+  schedule: {steps: 20000, batch: 2048, learning_rate: 0.005}

@@ -1,0 +1,53 @@
+"""Measures orderings or encoders by the papers' protocols: a table, JSON and plots."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from training import command
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = command.new_parser("evaluate", __doc__)
+    add = parser.add_argument
+    add("protocol", choices=("orderings", "encoders"))
+    add("--data", type=Path, required=True, help="a set of shapes")
+    add("--points", type=int, default=1024, help="of each shape (default: 1024)")
+    add("--model", nargs="+", action="extend", default=[], help="folders of pretrain or finetune")
+    add(
+        "--judge",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="orderings: folders that finetune's pointnet, retrieval or reconstruction wrote",
+    )
+    add("--sizes", nargs="+", type=int, default=[16, 32, 64, 128], help="orderings: points kept")
+    add("--objects", type=Path, help="encoders: an .npz of LiDAR objects to transfer to")
+    return parser
+
+
+def evaluate(args: argparse.Namespace) -> None:
+    import torch
+
+    from training import export
+    from training.data.shapes import read_shapes
+    from training.protocols import report
+
+    if args.points < 32:
+        raise ValueError(f"--points must be 32 or more, but is {args.points}")
+    shapes = read_shapes(args.data, args.points, args.split, args.classes)
+    torch.manual_seed(args.seed)
+    with export.new_folder(args.out) as folder:
+        tables = import_module(f"training.protocols.{args.protocol}").run(args, shapes, folder)
+        report.write(folder, tables, args, {"shapes": len(shapes.test["xyz"])})
+    report.show(tables, args.out)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return command.run(parser(), evaluate, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

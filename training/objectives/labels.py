@@ -1,0 +1,37 @@
+"""Learning from labels, on clouds or on points."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from training.data.augment import Augmentation
+from training.data.dataset import IGNORED
+from training.settings import Settings
+
+
+class Augmented(nn.Module):
+    """An objective that trains `network` on one random view of each cloud."""
+
+    def __init__(self, network: nn.Module, settings: Settings) -> None:
+        super().__init__()
+        self.network, self.settings = network, settings
+
+    def draw(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        return batch | {"xyz": Augmentation(**self.settings["augment"])(batch["xyz"])}
+
+
+class CloudLabels(Augmented):
+    def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        logits, smoothing = self.network(batch["xyz"]).float(), self.settings["smoothing"]
+        return {
+            "label": functional.cross_entropy(logits, batch["label"], label_smoothing=smoothing)
+        }
+
+
+class PointLabels(Augmented):
+    def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        logits = self.network(batch["xyz"], batch["extra"]).flatten(0, 1).float()
+        wrong = functional.cross_entropy(
+            logits, batch["point_label"].flatten(), ignore_index=IGNORED, reduction="none"
+        )
+        # A mean over all points, so that a batch with no labelled point gives 0 and not 0 / 0.
+        return {"label": wrong.mean()}

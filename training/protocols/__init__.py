@@ -1,0 +1,1 @@
+"""What `training.evaluate` measures. Each protocol's `run` returns its tables by title."""
