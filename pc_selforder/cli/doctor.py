@@ -15,7 +15,7 @@ from pc_selforder.parameters import PARAMETERS, check
 __all__ = ["add_arguments", "run"]
 
 _PACKAGES = re.compile(
-    r"pc.selforder|numpy|numba|llvmlite|onnxruntime|torch$|pycuda|cuda.bindings|tensorrt|.*rclpy"
+    r"pc.selforder|numpy$|numba|llvmlite|onnxruntime|torch$|pycuda|cuda.bindings|tensorrt|.*rclpy"
 )
 
 
