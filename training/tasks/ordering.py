@@ -1,6 +1,5 @@
 """A task-aware ordering: ordered queries that a frozen classifier teaches where to look."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
