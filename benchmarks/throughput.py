@@ -1,6 +1,6 @@
 """Training throughput of both papers, beside their equations written plainly in eager torch.
 
-python -m benchmarks.training [--seconds 3] [--set scorer.points=256 ...]
+python -m benchmarks.throughput [--seconds 3] [--set scorer.points=256 ...]
 """
 
 import argparse
