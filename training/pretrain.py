@@ -127,6 +127,7 @@ def _lidar(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bo
 
 def _paper(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bool:
     """Returns whether this is the rank that wrote --out."""
+    from pc_selforder.model import open_model
     from training import export, paper
     from training.data.shapes import read_shapes, reader_for
 
@@ -157,7 +158,7 @@ def _paper(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bo
                 network, reached = paper.train(name, settings, clouds, args.seed, args.device, logs)
                 export.write_network(model, name, network, _origin(args, record | reached))
             else:
-                model.manifest[name] = {"model": lender}
+                export.copy_network(model, name, open_model(lender))
     return out == args.out
 
 

@@ -1,6 +1,5 @@
 """`python -m training.pretrain` from end to end, on tiny settings."""
 
-import json
 
 import numpy as np
 import pytest
@@ -133,12 +132,11 @@ def test_the_papers_networks_build_as_engines(paper_model, tmp_path):
         assert built.stat().st_size > 1000
 
 
-def test_the_papers_scorer_learns_from_scans_and_borrows_an_encoder(
+def test_the_papers_scorer_learns_from_scans_and_copies_an_encoder(
     run, tmp_path, tiny_paper, scan
 ):
     flags = ("--config", "paper", "--method", "self-ordering", "--set", "scans=2", *tiny_paper)
     assert run(*flags) == 0
-    manifest = json.loads((tmp_path / "new" / "manifest.json").read_bytes())
-    assert manifest["encoder"] == {"model": "lidar"}
+    assert (tmp_path / "new/encoder.onnx").read_bytes() == open_model().onnx("encoder").read_bytes()
     features = Reducer(50, backend="cpu", model="new")(scan).features
     assert features.shape == (50, open_model().feature_size)
