@@ -260,7 +260,10 @@ def next_halvings(halvings: int, leaves: int, before: int, valid: int, budget: i
     wanted = min(CHOICE * budget, 0.85 * valid)
     if leaves >= wanted or leaves < 1.02 * before:
         return halvings
-    return min(halvings + int64(math.ceil(math.log(wanted / leaves) / math.log(3.5))), MAX_HALVINGS)
+    # A halving multiplies a surface's leaves by nearly four, and by less as its points run out.
+    growth = 3.5 - 2.3 * wanted / valid
+    more = int64(math.ceil(math.log(wanted / leaves) / math.log(growth)))
+    return min(halvings + more, MAX_HALVINGS)
 
 
 def refine_grid(
