@@ -1,6 +1,5 @@
 """`python -m training.pretrain` from end to end, on tiny settings."""
 
-
 import numpy as np
 import pytest
 import torch
@@ -132,9 +131,7 @@ def test_the_papers_networks_build_as_engines(paper_model, tmp_path):
         assert built.stat().st_size > 1000
 
 
-def test_the_papers_scorer_learns_from_scans_and_copies_an_encoder(
-    run, tmp_path, tiny_paper, scan
-):
+def test_the_papers_scorer_learns_from_scans_and_copies_an_encoder(run, tmp_path, tiny_paper, scan):
     flags = ("--config", "paper", "--method", "self-ordering", "--set", "scans=2", *tiny_paper)
     assert run(*flags) == 0
     assert (tmp_path / "new/encoder.onnx").read_bytes() == open_model().onnx("encoder").read_bytes()
