@@ -39,6 +39,11 @@ def xyz_of(cloud: Any, max_points: int) -> Any:
     return xyz.astype(np.float32 if narrow else np.float64, copy=False)
 
 
+def valid_rows(xyz: np.ndarray) -> np.ndarray:
+    """The rows of an (N, 3) cloud that are finite and not exactly (0, 0, 0)."""
+    return np.flatnonzero(np.isfinite(xyz).all(axis=1) & xyz.any(axis=1))
+
+
 def check_size(count: int, max_points: int) -> None:
     if count > max_points:
         raise ValueError(

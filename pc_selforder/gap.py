@@ -5,12 +5,14 @@ from __future__ import annotations
 import numpy as np
 from numba import njit
 
+from pc_selforder.cloud import valid_rows
+
 SAMPLES = 1024
 
 
 def valid_points(xyz: np.ndarray) -> np.ndarray:
-    """The rows of an (N, 3) cloud that are finite and not exactly (0, 0, 0)."""
-    return xyz[np.isfinite(xyz).all(axis=1) & xyz.any(axis=1)]
+    """An (N, 3) cloud without its invalid points."""
+    return xyz[valid_rows(xyz)]
 
 
 def sample_gaps(xyz: np.ndarray, kept: np.ndarray, samples: int = SAMPLES) -> np.ndarray:

@@ -47,7 +47,7 @@ def parser() -> argparse.ArgumentParser:
 
 def pretrain(args: argparse.Namespace) -> None:
     from pc_selforder.backends import engine
-    from pc_selforder.model import KINDS, open_model
+    from pc_selforder.model import open_model
 
     # Everything that can be refused is refused before the minutes of training.
     settings = load_settings(args.config, args.set)
@@ -60,11 +60,8 @@ def pretrain(args: argparse.Namespace) -> None:
     print(f"Use {out} with:\n  ros2 launch pc_selforder reduce.launch.py model:={folder}")
     if trt:
         model = open_model(str(out.resolve()))
-        for network in KINDS:
-            print(
-                "Built",
-                engine.build_engine(trt, engine.source(model, network), gpu, out / "engines"),
-            )
+        for path in engine.build_engines(trt, model, gpu, out / "engines"):
+            print("Built", path)
         print(f"The engines fit {gpu}, with {trt.__name__} {trt.__version__}. On the robot, run:")
         print(f"  pc-selforder build-engine --model {folder}")
 
@@ -92,14 +89,10 @@ def _lidar(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bo
     from training.data.recordings import held_out
     from training.protocols import report
 
-    gain, onward = (
-        check("gain", settings["gain"] or -1),
-        args.model or (args.data and not args.scratch),
-    )
-    start, files = (
-        lidar.starting_model(args.model or "") if onward else None,
-        _real_scans(args, stack),
-    )
+    gain = check("gain", settings["gain"] or -1)
+    onward = args.model or (args.data and not args.scratch)
+    start = lidar.starting_model(args.model or "") if onward else None
+    files = _real_scans(args, stack)
     files, tested = held_out(files) if start and files else (files, [])
     record = {"real scans": len(files), "from": start and start.folder.name, "settings": settings}
     with command.training_run(args, record) as (out, logs), export.new_model(out, gain) as model:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from pc_selforder.backends.gpu.names import gpu_name, use_gpu
-from pc_selforder.model import Model
+from pc_selforder.model import KINDS, Model
 
 MAX_ROWS = 32768
 USUAL_ROWS = 8192
@@ -95,6 +95,12 @@ def build_engine(trt: ModuleType, onnx: Path, gpu: str, folder: Path) -> Path:
         Path(temporary, path.name).write_bytes(plan)
         os.replace(Path(temporary, path.name), path)
     return path
+
+
+def build_engines(trt: ModuleType, model: Model, gpu: str, folder: Path) -> Iterator[Path]:
+    """Build each of the model's networks in turn."""
+    for network in KINDS:
+        yield build_engine(trt, source(model, network), gpu, folder)
 
 
 def built_engines(trt: ModuleType, model: Model, gpu: str, network: str) -> list[Path]:

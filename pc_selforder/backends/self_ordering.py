@@ -4,6 +4,7 @@ import numpy as np
 
 from pc_selforder.backends.cpu import CpuBackend, Network
 from pc_selforder.backends.onnx import OnnxNetwork
+from pc_selforder.cloud import valid_rows
 from pc_selforder.geometry.frame import level_frame, upright
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.model import Model
@@ -55,7 +56,7 @@ class SelfOrderingBackend:
             raise ValueError(
                 "the cloud is on a GPU, but this model reads host memory; copy it over"
             )
-        valid = np.flatnonzero(np.isfinite(xyz).all(1) & xyz.any(1))
+        valid = valid_rows(xyz)
         if not len(valid):
             return valid, np.empty(0, np.float32)
         xyz = xyz[valid]
@@ -84,7 +85,7 @@ class SelfOrderingBackend:
 
     def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Features for a selection that another back end made."""
-        valid = np.flatnonzero(np.isfinite(xyz).all(1) & xyz.any(1))
+        valid = valid_rows(xyz)
         xyz, best = xyz[valid], np.searchsorted(valid, rows)
         firsts, position = _distinct(xyz)
         self._latest = (

@@ -19,9 +19,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     model, trt = open_model(arguments.model), engine.import_tensorrt()
     gpu = engine.gpu_for(trt, check("device", arguments.device))
-    for network in ("scorer", "encoder"):
-        print(
-            "Built",
-            engine.build_engine(trt, engine.source(model, network), gpu, engine.cache_folder()),
-        )
+    for path in engine.build_engines(trt, model, gpu, engine.cache_folder()):
+        print("Built", path)
     print(f"The engines fit {gpu}, with {trt.__name__} {trt.__version__}.")

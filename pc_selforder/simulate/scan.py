@@ -73,7 +73,6 @@ def simulate(
     scene: str = "street",
     sensor: str = "spin64",
     advance_m: float = 0.0,
-    height_m: float | None = None,
 ) -> Scan:
     """One scan. The seed fixes the scene and the mount; `advance_m` drives the sensor forward."""
     for name, known in ((scene, SCENES), (sensor, SENSORS)):
@@ -82,10 +81,8 @@ def simulate(
     world = SCENES[scene](np.random.default_rng(seed))
     rays, ring = beams(sensor, world.rng)
     on_a_car = scene == "street" and world.chance(0.8)
-    usual_m = world.between(1.5, 2.3) if on_a_car else world.between(0.3, 1.6)
-    origin = np.array(
-        [advance_m, 0, world.ground(advance_m, 0) + (usual_m if height_m is None else height_m)]
-    )
+    height_m = world.between(1.5, 2.3) if on_a_car else world.between(0.3, 1.6)
+    origin = np.array([advance_m, 0, world.ground(advance_m, 0) + height_m])
     mount = rotation(0, *world.rng.normal(0, 0.015 if world.chance(0.8) else 0.1, 2))
     reach_m, noise_m, ring_error_m = (
         world.between(70, 120),
