@@ -18,7 +18,7 @@ class Schedule:
     decay: str = "cosine"
     warm_up: float = 0.05  # as a share of the schedule
     clip: float = 2.0  # the gradient's largest norm; 0 is no limit
-    precision: str = "float32"  # "auto" is bfloat16 on a GPU
+    precision: str = "float32"  # "auto" is bfloat16 on a GPU, and on a CPU that has it
     compile: bool = False  # on a GPU: torch.compile
     graph: bool = False  # on a single GPU: replay each step as a CUDA graph
     checkpoint_seconds: float = 60.0

@@ -13,6 +13,11 @@ Batch = dict[str, Tensor]
 EAGER_STEPS = 3  # before a graph is captured, so that everything lazy has been set up
 
 
+def quick_bfloat16(device: torch.device) -> bool:
+    """Where a CPU has no such products, torch emulates them, which is slower than float32."""
+    return device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+
+
 class Step:
     """An objective maps a batch to named loss terms; the batch's "done" runs from 0 to 1.
 
@@ -31,7 +36,9 @@ class Step:
         self._losses: Callable[[Batch], Batch] = objective
         if schedule.compile and on_gpu:
             self._losses = torch.compile(objective, dynamic=False)
-        self._mixed = schedule.precision == "bfloat16" or (schedule.precision == "auto" and on_gpu)
+        self._mixed = schedule.precision == "bfloat16" or (
+            schedule.precision == "auto" and quick_bfloat16(self.device)
+        )
         self._graphed = schedule.graph and on_gpu and ranks.count() == 1
         self._graph: torch.cuda.CUDAGraph | None = None
         self._taken, self._side_stream = 0, torch.cuda.Stream() if self._graphed else None

@@ -1,9 +1,13 @@
 """DGCNN as ULD-Net uses it: neighbours are searched anew in each block's feature space."""
 
+import math
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from pc_selforder.networks.layers import Perceptron, max_pool
+from pc_selforder.networks import fused
+from pc_selforder.networks.layers import Perceptron, max_and_mean, max_pool
 
 SLOPE = 0.2
 CHANNELS = 64
@@ -55,18 +59,25 @@ class DynamicEdgeConv(nn.Module):
 
     def __init__(self, inputs: int, layers: int, neighbours: int) -> None:
         super().__init__()
-        self.neighbours = neighbours
+        self.neighbours = self.training_neighbours = neighbours
         self.offset, self.centre = (nn.Linear(inputs, CHANNELS, bias=False) for _ in range(2))
         self.norm = nn.Sequential(nn.BatchNorm1d(CHANNELS), nn.LeakyReLU(SLOPE))
         self.rest = Perceptron(*[CHANNELS] * layers, slope=SLOPE)
 
     def forward(self, hidden: Tensor) -> Tensor:
+        hidden, (norm, rectify) = hidden.to(self.offset.weight.dtype), self.norm
+        count = self.training_neighbours if self.training else self.neighbours
         # Neighbours differ by little, and half precision would round that away.
         with torch.autocast("cuda" if hidden.is_cuda else "cpu", enabled=False):
-            hidden = hidden.to(self.offset.weight.dtype)
-            rows = smallest(squared_distances(hidden.detach(), hidden.detach()), self.neighbours)
             offered = self.offset(hidden)
-            edges = take(offered, rows) + (self.centre(hidden) - offered)[:, :, None]
+            base = self.centre(hidden) - offered
+        if fused.applies(hidden, norm):
+            parts = offered, base, fused.nearest(hidden, count)
+            if not self.rest:
+                return rectify(fused.normalised_max(norm, count, *parts))
+            return self.rest.pooled(fused.rectified_edges(norm, SLOPE, *parts))
+        rows = smallest(squared_distances(hidden.detach(), hidden.detach()), count)
+        edges = take(offered, rows) + base[:, :, None]
         return max_pool(self.rest(self.norm(edges.flatten(0, 2)).view_as(edges)))
 
 
@@ -86,12 +97,24 @@ class Dgcnn(nn.Module):
         self.blocks = nn.ModuleList(DynamicEdgeConv(*block, neighbours) for block in blocks)
         self.widen = Perceptron(EDGE_FEATURES, features - EDGE_FEATURES, slope=SLOPE)
 
-    def levels(self, xyz: Tensor) -> tuple[Tensor, Tensor]:
-        """(B, N, 3) points to the blocks' (B, N, 192) features and the wide layer's."""
+    def train_on_samples(self, points: int, of: int) -> None:
+        """While training, take fewer neighbours in proportion, so that they reach as far."""
+        if points > of:
+            raise ValueError(f"cannot sample {points} points from clouds of {of}")
+        block: Any
+        for block in self.blocks:
+            block.training_neighbours = math.ceil(self.shape["neighbours"] * points / of)
+
+    def edges(self, xyz: Tensor) -> Tensor:
+        """(B, N, 3) points to the blocks' (B, N, 192) features."""
         hidden = [xyz]
         for block in self.blocks:
             hidden.append(block(hidden[-1]))
-        edges = torch.cat(hidden[1:], -1)
+        return torch.cat(hidden[1:], -1)
+
+    def levels(self, xyz: Tensor) -> tuple[Tensor, Tensor]:
+        """The blocks' features and the wide layer's."""
+        edges = self.edges(xyz)
         return edges, self.widen(edges)
 
     def forward(self, xyz: Tensor) -> Tensor:
@@ -101,8 +124,7 @@ class Dgcnn(nn.Module):
 
     def pooled(self, xyz: Tensor) -> Tensor:
         """One vector for each cloud: the wide layer's maxima and means."""
-        wide = self.levels(xyz)[1]
-        return torch.cat([max_pool(wide), wide.mean(1)], -1)
+        return max_and_mean(self.levels(xyz)[1])
 
     def example(self, rows: int) -> dict[str, Tensor]:
         return {"xyz": torch.rand(1, self.shape["points"], 3)}

@@ -2,7 +2,10 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
+
+from pc_selforder.networks import fused
 
 
 class Perceptron(nn.Sequential):
@@ -27,7 +30,24 @@ class Perceptron(nn.Sequential):
         rows = super().forward(values.flatten(0, -2))
         return rows.view(*values.shape[:-1], rows.shape[-1])
 
+    def pooled(self, values: Tensor) -> Tensor:
+        """(B, ..., K, C) values to the maxima of the result over K. It must end in its ReLU."""
+        *layers, norm, rectify = self
+        if not fused.applies(values, norm):
+            return max_pool(self(values))
+        rows = nn.Sequential(*layers)(values.flatten(0, -2))
+        maxima = fused.normalised_max(norm, values.shape[-2], rows.unflatten(0, (len(values), -1)))
+        return rectify(maxima).view(*values.shape[:-2], -1)
 
-def max_pool(values: Tensor, axis: int = -2) -> Tensor:
+
+def max_pool(values: Tensor) -> Tensor:
+    """(..., K, C) values to their (..., C) maxima."""
     # Not amax: its gradient finds the winner by equality, which compiled bfloat16 can break.
-    return values.max(axis).values
+    return fused.max_and_mean(values)[0] if fused.applies(values) else values.max(-2).values
+
+
+def max_and_mean(values: Tensor) -> Tensor:
+    """(..., K, C) values to their maxima and then their means, (..., 2 C)."""
+    if fused.applies(values):
+        return torch.cat(fused.max_and_mean(values), -1)
+    return torch.cat([max_pool(values), values.mean(-2)], -1)

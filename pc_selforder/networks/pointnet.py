@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from pc_selforder.networks.layers import Perceptron, max_pool
+from pc_selforder.networks.layers import Perceptron
 
 
 class PointNet(Perceptron):
@@ -25,10 +25,16 @@ class PointScorer(nn.Module):
     def score(self, features: Tensor, pooled: Tensor) -> Tensor:
         """(..., N, D) features and the cloud's (..., D) maxima to (..., N) scores in [0, 1]."""
         features = features.to(torch.promote_types(features.dtype, torch.float32))
-        if self._scoring == "sigmoid":  # Equation 5
-            return 2 * ((features - pooled[..., None, :]) / self._tau).sigmoid().mean(-1)
-        value = max_pool(features, -1) if self._scoring == "max" else features.mean(-1)
-        return value / (1 + value)  # Table 4's scorers, brought into range in the same order
+        if self._scoring in ("max", "sum"):
+            value = features.max(-1).values if self._scoring == "max" else features.mean(-1)
+            return value / (1 + value)  # Table 4's scorers, brought into range in the same order
+        below = features - pooled[..., None, :]
+        smooth = 2 * (below / self._tau).sigmoid().mean(-1)  # Equation 5
+        if self._scoring == "sigmoid":
+            return smooth
+        # Equation 4 with the gradient of Equation 5, which also breaks its ties.
+        wins = (below >= 0).to(smooth).sum(-1) + smooth.detach()
+        return wins / (self._features + 1) + (smooth - smooth.detach())
 
     def forward(self, xyz: Tensor, pooled: Tensor) -> Tensor:
         """One (M, 3) chunk and the (D,) maxima so far, to (D + M,): new maxima, then scores.

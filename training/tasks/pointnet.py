@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from pc_selforder.networks.layers import Perceptron, max_pool
+from pc_selforder.networks.layers import Perceptron
 from pc_selforder.networks.pointnet import PointNet
 from training.data.dataset import Clouds, Dataset
 from training.metrics import accuracy
@@ -21,7 +21,7 @@ class Network(nn.Module):
         self.head = Perceptron(features, 512, 256, outputs=classes, dropout=0.3)
 
     def forward(self, xyz: Tensor) -> Tensor:
-        return self.head(max_pool(self.backbone(xyz)))
+        return self.head(self.backbone.pooled(xyz))
 
     def judge(self, kept: Tensor, clouds: Clouds, device: str) -> float:
         """The metric on the (S, K, 3) points that were kept of `clouds`."""

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from pc_selforder.networks.layers import Perceptron, max_pool
+from pc_selforder.networks.layers import Perceptron
 from pc_selforder.networks.pointnet import PointNet
 from training.data.dataset import Clouds
 from training.metrics import chamfer
@@ -21,7 +21,7 @@ class Network(nn.Module):
         self.standardise = nn.BatchNorm1d(features, eps=1e-3, momentum=0.02, affine=False)
 
     def forward(self, xyz: Tensor) -> Tensor:
-        pooled = max_pool(self.backbone(xyz))
+        pooled = self.backbone.pooled(xyz)
         self.standardise(pooled.detach())  # Only to record what is usual, for the cover ordering.
         return self.head(pooled).unflatten(1, (-1, 3)).to(xyz)
 

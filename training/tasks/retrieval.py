@@ -30,7 +30,7 @@ class SetAbstraction(nn.Module):
         near, rows = distances.topk(min(self.neighbours, xyz.shape[1]), largest=False)
         ball = take(points, torch.where(near <= self.radius**2, rows, rows[..., :1]))
         ball = torch.cat([ball[..., :3] - centres[:, :, None], ball[..., 3:]], -1)
-        return torch.cat([centres, max_pool(self.layers(ball)).to(centres)], -1)
+        return torch.cat([centres, self.layers.pooled(ball).to(centres)], -1)
 
 
 class Network(nn.Module):
