@@ -75,12 +75,21 @@ def _device(name: str | None) -> str:
     return name
 
 
+def _completed(stored: Any, defaults: Any) -> Any:
+    if not (isinstance(stored, dict) and isinstance(defaults, dict)):
+        return stored
+    return defaults | {key: _completed(value, defaults.get(key)) for key, value in stored.items()}
+
+
 @contextmanager
-def training_run(args: argparse.Namespace, record: dict[str, Any]) -> Iterator[tuple[Path, Path]]:
+def training_run(
+    args: argparse.Namespace, record: dict[str, Any], preset: dict[str, Any]
+) -> Iterator[tuple[Path, Path]]:
     """Yields where to write the result, and OUT.run, the folder of logs and checkpoints.
 
     `record` is what must be the same for a run to be resumed. Under torchrun every rank does the
-    same work, and only the first one's result is kept.
+    same work, and only the first one's result is kept. A setting that is newer than the run must
+    be as in the `preset`.
     """
     from training import ranks
 
@@ -91,7 +100,7 @@ def training_run(args: argparse.Namespace, record: dict[str, Any]) -> Iterator[t
             raise ValueError(
                 f"there is no run to resume in {folder}; give the same --out as before"
             )
-        if json.loads((folder / RECORD).read_bytes()) != record:
+        if _completed(json.loads((folder / RECORD).read_bytes()), {"settings": preset}) != record:
             raise ValueError(f"the settings or the data differ from those in {folder / RECORD}")
     elif any(folder.glob("*/*.safetensors")):
         raise ValueError(f"{folder} holds checkpoints; add --resume, or give --out a new folder")

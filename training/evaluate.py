@@ -24,6 +24,13 @@ def parser() -> argparse.ArgumentParser:
         help="orderings: folders that finetune's pointnet, retrieval or reconstruction wrote",
     )
     add("--sizes", nargs="+", type=int, default=[16, 32, 64, 128], help="orderings: points kept")
+    add(
+        "--noise",
+        nargs="*",
+        type=float,
+        default=[0.025, 0.05, 0.075, 0.1],
+        help="encoders: the sigmas to try; each takes as long as the clean shapes",
+    )
     add("--objects", type=Path, help="encoders: an .npz of LiDAR objects to transfer to")
     return parser
 

@@ -16,7 +16,7 @@ def parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("task", choices=TASKS, help="; ".join(f"{name}: {text}" for name, text in TASKS.items()))
     add("--data", type=Path, required=True, help="the data set's folder")
-    add("--model", help="the model to start from; for `ordering`, the teacher's folder")
+    add("--model", help="the model to start from; for `ordering` and `cover`, the teacher")
     add("--no-scratch", action="store_true", help="with --model, skip the comparison from scratch")
     return parser
 
@@ -31,7 +31,11 @@ def finetune(args: argparse.Namespace) -> None:
     flags = [f"{args.task}.{flag}" for flag in args.set]
     settings = load_settings(args.config, flags, ("tasks",))[args.task]
     record = {"task": args.task, "data": args.data.name, "model": args.model, "settings": settings}
-    with command.training_run(args, record) as (out, logs), export.new_folder(out) as folder:
+    preset = load_settings("tasks", presets=("tasks",))[args.task]
+    with (
+        command.training_run(args, record, preset) as (out, logs),
+        export.new_folder(out) as folder,
+    ):
         torch.manual_seed(args.seed)
         job = Job(args, settings, folder, logs)
         tables = {args.task: import_module(f"training.tasks.{args.task}").run(job)}

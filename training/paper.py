@@ -15,12 +15,12 @@ from training.data.dataset import resampled
 from training.data.prepare import Examples, prepare
 from training.data.scans import augmented, draw_scan
 from training.loop import fit
-from training.objectives.dense_similarity import DenseSimilarity
+from training.objectives.dense_similarity import uld_net
 from training.objectives.self_ordering import SelfOrdering
 from training.schedule import Schedule
 from training.settings import Settings
 
-OBJECTIVES = {"scorer": SelfOrdering, "encoder": DenseSimilarity}
+OBJECTIVES: dict[str, Any] = {"scorer": SelfOrdering, "encoder": uld_net}
 CLOUDS_PER_SCAN = 4
 
 

@@ -95,7 +95,10 @@ def _lidar(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bo
     files = _real_scans(args, stack)
     files, tested = held_out(files) if start and files else (files, [])
     record = {"real scans": len(files), "from": start and start.folder.name, "settings": settings}
-    with command.training_run(args, record) as (out, logs), export.new_model(out, gain) as model:
+    with (
+        command.training_run(args, record, load_settings(settings["base"])) as (out, logs),
+        export.new_model(out, gain) as model,
+    ):
         run = args.seed, args.device, logs, start
         if "scorer" in METHODS[args.method]:
             scorer = lidar.train_scorer(settings, files, *run)
@@ -142,7 +145,7 @@ def _paper(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bo
     source = {"real scans": len(files)} if clouds is None else {"shapes": len(clouds)}
     record = source | {"settings": settings}
     with (
-        command.training_run(args, record) as (out, logs),
+        command.training_run(args, record, load_settings(settings["base"])) as (out, logs),
         export.new_model(out, 1.0, "top-k") as model,
     ):
         clouds = paper.scan_clouds(settings, files, args.seed) if clouds is None else clouds

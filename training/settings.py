@@ -16,9 +16,10 @@ CHOICES = {
     "optimiser": ("adamw", "sgd"),
     "decay": ("cosine", "stages"),
     "precision": ("float32", "bfloat16", "auto"),
-    "scoring": ("sigmoid", "max", "sum"),
+    "scoring": ("sigmoid", "count", "max", "sum"),
     "gradient": ("coordinates", "straight-through", "mask"),
     "positives": ("nested", "single"),
+    "turns": ("none", "x", "y", "z"),
 }
 # Whole numbers start at 1 (or at 0 where that is the default) and others at 0, except these.
 RANGES = {
@@ -30,6 +31,7 @@ RANGES = {
     "start": (1e-6, math.inf),
     "end": (1e-6, math.inf),
     "labels": (1e-6, 1),
+    "dropout": (0, 1),
     "real_share": (0, 1),
     "warm_up": (0, 1),
 }

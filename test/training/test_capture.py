@@ -4,11 +4,19 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from training.objectives.dense_similarity import DenseSimilarity
+from training.objectives.dense_similarity import uld_net
 from training.objectives.labels import CloudLabels, PointLabels
 from training.objectives.self_ordering import SelfOrdering
 from training.settings import load_settings
-from training.tasks import classification, ordering, pointnet, reconstruction, retrieval, scenes
+from training.tasks import (
+    classification,
+    cover,
+    ordering,
+    pointnet,
+    reconstruction,
+    retrieval,
+    scenes,
+)
 
 TASKS = load_settings("tasks", presets=["tasks"])
 ENCODER = {"features": 200, "neighbours": 4, "points": 64}
@@ -20,11 +28,18 @@ def scorer(*flags):
     return SelfOrdering(load_settings("paper", flags)["scorer"])
 
 
+def encoder(*flags):
+    settings = load_settings("paper", [f"encoder.{flag}" for flag in flags])["encoder"]
+    return uld_net(settings | {"shape": ENCODER})
+
+
 OBJECTIVES = {
     "coordinates": scorer,
     "mask": lambda: scorer("gradient=mask", "share_head=false"),
     "straight-through": lambda: scorer("gradient=straight-through", "augment_prefixes=true"),
-    "uld-net": lambda: DenseSimilarity(load_settings("paper")["encoder"] | {"shape": ENCODER}),
+    "uld-net": encoder,
+    "sampled": lambda: encoder("sample.size=24", "augment.turns=z", "losses.contrast=1"),
+    "cover": lambda: cover.Placing(cover.Network(2, 8, 3), TASKS["cover"] | {"sample": 32}),
     "classification": lambda: CloudLabels(
         classification.Network(ENCODER, 2), TASKS["classification"]
     ),
@@ -49,16 +64,21 @@ class Operations(TorchDispatchMode):
         return operation(*args, **kwargs or {})
 
 
+def step(objective, batch):
+    batch = objective.draw(batch) | {"done": torch.ones(())}
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = sum(objective(batch).values())
+    loss.backward()
+    return loss
+
+
 @pytest.mark.parametrize("name", OBJECTIVES)
-def test_a_mixed_precision_step_stays_on_its_device(name):
+def test_a_mixed_precision_step_stays_on_its_device(plainly, name):
     objective, xyz = OBJECTIVES[name]().train(), torch.randn(4, 64, 3)
     labels = torch.randint(2, (4, 64))
     batch = {"xyz": xyz, "extra": xyz, "label": labels[:, 0], "point_label": labels}
     with Operations() as operations:
-        batch = objective.draw(batch) | {"done": torch.ones(())}
-        with torch.autocast("cpu", torch.bfloat16):
-            loss = sum(objective(batch).values())
-        loss.backward()
+        loss = plainly(step, objective, batch | {"place": xyz[:, 0]})
     assert "mm" in operations.seen
     assert not operations.seen & FORBIDDEN
     assert loss.isfinite()

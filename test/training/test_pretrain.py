@@ -1,5 +1,8 @@
 """`python -m training.pretrain` from end to end, on tiny settings."""
 
+import json
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -104,6 +107,23 @@ def test_a_failed_run_leaves_no_model_and_resumes_only_as_it_was(
     assert "differ from those in" in capsys.readouterr().err
     monkeypatch.setattr("training.step.Step.__call__", lambda *_: pytest.fail("it trained again"))
     assert run(*flags, "--resume") == 0
+
+
+def test_a_run_from_before_a_setting_existed_resumes_with_its_default(
+    shape_folder, tiny_paper, tmp_path, capsys
+):
+    flags = ["--config", "paper", "--method", "uld-net", "--data", str(shape_folder)]
+    flags += ["--out", str(tmp_path / "old"), "--device", "cpu", "--set", *tiny_paper]
+    assert pretrain.main(flags) == 0
+    shutil.rmtree(tmp_path / "old")
+    path = tmp_path / "old.run" / "settings.json"
+    record = json.loads(path.read_bytes())
+    encoder = record["settings"]["encoder"]
+    del encoder["sample"], encoder["losses"]["contrast"], encoder["augment"]["turns"]
+    path.write_text(json.dumps(record))
+    assert pretrain.main([*flags, "encoder.sample.size=32", "--resume"]) == 1
+    assert "differ from those in" in capsys.readouterr().err
+    assert pretrain.main([*flags, "--resume"]) == 0
 
 
 @pytest.mark.parametrize("name", ["scorer", "encoder"])

@@ -1,7 +1,9 @@
 """`training.finetune` and `training.evaluate` from end to end, and what they measure with."""
 
 import json
+import shutil
 
+import h5py
 import numpy as np
 import pytest
 import torch
@@ -11,6 +13,8 @@ from torch import nn
 from training import evaluate, finetune, orderings
 from training.data.dataset import IGNORED
 from training.metrics import accuracy, chamfer, mean_average_precision, overlaps
+from training.protocols.encoders import NOISY
+from training.tasks.cover import places
 from training.tasks.job import load_encoder, load_task_network
 from training.tasks.parts import shape_overlap
 
@@ -24,13 +28,14 @@ def results(command, out, *flags):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, shape_folder):
-    """The folder that holds the three judges, and an ordering that the first has taught."""
+    """The folder that holds the three judges, an ordering that the first taught, and a cover."""
     folder = tmp_path_factory.mktemp("tasks")
     for task, *flags in (
         ("pointnet", "features=32", "schedule.steps=60"),
         ("retrieval", "schedule.steps=2"),
         ("reconstruction", "features=32", "schedule.steps=60"),
         ("ordering", "shape.features=16", "shape.queries=32", "schedule.steps=40"),
+        ("cover", "shape.features=16", "shape.dimensions=4", "neighbours=5", "schedule.steps=40"),
     ):
         teacher = ("--model", folder / "pointnet") if task == "ordering" else ()
         results(
@@ -80,12 +85,47 @@ def test_each_point_of_the_cover_leaves_the_least_shortfall(standardise):
         assert row == np.argmin(left)
 
 
+def test_a_guided_cover_takes_first_what_the_answer_depends_on():
+    """Each point wins one channel, and the later ones by more. The answer reads the first three."""
+    features = torch.diag(torch.linspace(1, 2, 12))[None]
+
+    def answers(maxima):
+        read = maxima[:, :3].sum(1)
+        return nn.functional.normalize(torch.stack([read, torch.ones_like(read)], 1))[:, None]
+
+    assert orderings.cover(nn.Identity(), features, 3).tolist() == [[11, 10, 9]]
+    rows = orderings.guided_cover(features, answers, 12)
+    assert rows.tolist() == [[2, 1, 0, *range(11, 2, -1)]]
+    assert torch.equal(orderings.guided_cover(features, answers, 6), rows[:, :6])
+
+
+def test_shapes_that_a_chain_joins_get_one_place_however_far_apart():
+    angles = torch.linspace(0, 6.28, 100)
+    ring = torch.stack([angles.cos(), angles.sin(), torch.zeros(100)], 1)
+    found = places(torch.cat([ring, ring + torch.tensor([0, 0, 1.0])]), 4, 2)
+    same = torch.block_diag(torch.ones(100, 100), torch.ones(100, 100))
+    torch.testing.assert_close(found @ found.T, same, atol=0.02, rtol=0)
+
+
+def test_the_cover_learns_its_places_and_reads_no_label(trained, shape_folder, tmp_path):
+    written = json.loads((trained / "cover" / "results.json").read_bytes())
+    assert written["tables"]["cover"]["training shapes"]["cosine with their place"] > 0.8
+    shutil.copytree(shape_folder, tmp_path / "data")
+    with h5py.File(tmp_path / "data" / "ply_data_train0.h5", "r+") as file:
+        file["label"][:] = 0
+    flags = written["command"].partition("--set")[2].partition("--out")[0].split()
+    results(finetune, tmp_path / "out", "cover", "--data", tmp_path / "data", "--set", *flags)
+    first, second = (load_task_network(out) for out in (trained / "cover", tmp_path / "out"))
+    assert all(map(torch.equal, first.parameters(), second.parameters()))
+
+
 def test_no_ordering_repeats_a_row_even_among_equal_points(trained):
     xyz, queries = torch.ones(1, 32, 3), load_task_network(trained / "ordering").order
     for rows in (
         orderings.farthest_points(xyz, 32),
         orderings.cover(nn.Identity(), xyz, 32),
         queries(xyz, 32),
+        load_task_network(trained / "cover").order(xyz, 32),
     ):
         assert sorted(rows[0]) == list(range(32))
 
@@ -94,17 +134,18 @@ def test_orderings_are_judged_beside_random_and_farthest_point(
     trained, shape_folder, paper_model, tmp_path, capsys
 ):
     judges = [trained / name for name in ("pointnet", "retrieval", "reconstruction")]
-    models = paper_model, trained / "ordering", trained / "reconstruction"
+    models = paper_model, trained / "ordering", trained / "reconstruction", trained / "cover"
     flags = "--data", shape_folder, "--sizes", 2, 32, "--judge", *judges, "--model", *models
     tables = results(evaluate, tmp_path, "orderings", *flags)
     right, error, cost = tables["accuracy"], tables["Chamfer x 1000"], list(tables.values())[-1]
-    assert len(right) == len(tables["mAP"]) == 7
+    assert len(right) == len(tables["mAP"]) == 8
     assert (
         right["random"]["2"]
         < right["all points"]["2"]
         == right[f"{models[1]}: queries"]["32"]
         == 100
     )
+    assert right[f"{models[3]}: guided cover"]["32"] == 100
     assert error[f"{models[2]}: cover"]["32"] < error["random"]["2"]
     assert cost["random"]["MFLOPs"] < cost[f"{paper_model}: top scores"]["MFLOPs"]
     assert cost["random"]["MFLOPs"] < 0.6 * cost["all points"]["MFLOPs"]
@@ -125,11 +166,14 @@ def test_encoders_are_measured_beside_the_untrained_one(shape_folder, paper_mode
     objects = {"counts": np.full(40, 20), "name": np.array(["mat", "pole"])[kinds]}
     np.savez(tmp_path / "objects.npz", xyz=xyz.reshape(-1, 3), fold=np.arange(40) // 10, **objects)
     flags = "--data", shape_folder, "--points", 64, "--objects", tmp_path / "objects.npz"
+    flags = *flags, "--noise", 0.05, 0.4
     tables = results(evaluate, tmp_path / "out", "encoders", *flags, "--model", paper_model)
     for name in ("untrained", str(paper_model)):
         assert tables["linear SVM"][name]["accuracy"] > 90
         assert tables["LiDAR objects"][name]["accuracy"] > 90
-        assert len(tables["accuracy under noise"][name]) == 5
+        assert len(tables["accuracy under noise"][name]) == 3
+        fixed, refitted = (tables[title][name]["0.4"] for title in NOISY)
+        assert fixed < refitted
     assert {path.name for path in tmp_path.glob("out/*.png")} == {"noise.png", "tsne.png"}
 
 
@@ -157,6 +201,15 @@ def test_fine_tuning_starts_from_the_model_and_reads_its_share_of_labels(
     assert reached["pretrained"]["epochs"] == 0.5
 
 
+def test_fine_tuning_goes_on_from_its_own_folder_with_the_head(shape_folder, paper_model, tmp_path):
+    flags = "classification", "--data", shape_folder, "--no-scratch", "--set", *FAST, "sample=32"
+    results(finetune, tmp_path / "one", *flags, "schedule.steps=3", "--model", paper_model)
+    still = "schedule.steps=1", "schedule.learning_rate=0"
+    results(finetune, tmp_path / "two", *flags, *still, "--seed", 1, "--model", tmp_path / "one")
+    networks = (load_task_network(tmp_path / name) for name in ("one", "two"))
+    assert all(map(torch.equal, *(network.parameters() for network in networks)))
+
+
 def test_scenes_are_segmented(paper_model, tmp_path):
     for number in (0, 8):
         folder, scan = (
@@ -182,6 +235,10 @@ def test_scenes_are_segmented(paper_model, tmp_path):
         (finetune, "scenes", "found no scenes in"),
         (finetune, "classification --set label=0.1", "unknown setting classification.label;"),
         (finetune, "classification --model lidar", "expected a DGCNN"),
+        (finetune, "classification --model pointnet", "is another task's"),
+        (finetune, "classification --set points=64 sample=65", "from clouds of 64"),
+        (finetune, "cover --set neighbours=48", "there are 48 shapes"),
+        (evaluate, "encoders --noise -1", "--noise must be 0 or more"),
         (finetune, "ordering", "--model must be the teacher"),
         (finetune, "ordering --model retrieval", "--model must be the teacher"),
         (evaluate, "orderings --sizes 8", "--judge must name"),

@@ -62,6 +62,18 @@ def test_table_4s_scorers_order_as_their_names_say(scoring, plain):
     assert 0 <= scores.min() < scores.max() <= 1
 
 
+def test_counting_orders_by_equation_4_and_learns_by_equation_5():
+    features = torch.rand(30, 50, requires_grad=True)
+    count, smooth = (
+        PointScorer(50, scoring=scoring).score(features, features.amax(0))
+        for scoring in ("count", "sigmoid")
+    )
+    wins = features.argmax(0).bincount(minlength=30)
+    assert count.argsort().tolist() == sorted(range(30), key=lambda row: (wins[row], smooth[row]))
+    pull = torch.randn(30)
+    torch.testing.assert_close(*(torch.autograd.grad(s @ pull, features) for s in (count, smooth)))
+
+
 @pytest.mark.parametrize("epsilon", [0.1, 1.0])
 def test_the_plan_is_the_optimal_transport_librarys(epsilon):
     scores, marginal = torch.rand(1, 12, dtype=torch.double), np.full(12, 1 / 12)

@@ -8,9 +8,9 @@ import torch
 from scipy.spatial import cKDTree
 from torch.autograd import gradcheck
 
-from pc_selforder.networks.dgcnn import DynamicEdgeConv, smallest, smallest_by_minima
-from training.data.augment import Augmentation, cuboid, interpolation, subsample
-from training.objectives.dense_similarity import DenseSimilarity
+from pc_selforder.networks.dgcnn import Dgcnn, DynamicEdgeConv, smallest, smallest_by_minima
+from training.data.augment import Augmentation, cuboid, dropped, interpolation, subsample
+from training.objectives.dense_similarity import DenseSimilarity, uld_net
 from training.objectives.uld import EQUAL, UldLosses, channel_nce, dissimilarity, equivariant_crop
 from training.settings import load_settings
 
@@ -85,6 +85,14 @@ def test_table_7_switches_the_losses(views, on):
     assert tuple(heads(*views)) == on
 
 
+def test_the_contrast_makes_each_view_pick_out_its_twin(views):
+    heads = UldLosses(D, 6, factors={"contrast": 3.0}).double().eval()
+    one, other = (heads.project["instance"](view.amax(1)) for view in views[:2])
+    scores = torch.stack([torch.stack([(cosine(a, b) / 0.2).exp() for b in other]) for a in one])
+    shares = [scores[i, i] / rivals.sum() for i in range(B) for rivals in (scores[i], scores[:, i])]
+    torch.testing.assert_close(heads(*views), {"contrast": -3 * torch.stack(shares).log().mean()})
+
+
 def test_no_loss_at_all_is_refused():
     with pytest.raises(ValueError, match="needs one of its losses"):
         UldLosses(D, 6, factors=dict.fromkeys(EQUAL, 0.0))
@@ -103,7 +111,7 @@ def test_the_cuboid_holds_at_least_half_and_nothing_else_lies_in_it():
 def test_the_local_view_is_equation_1():
     xyz = torch.rand(1, 60, 3, dtype=torch.double)
     inside = xyz[..., 0] < 0.6
-    local = equivariant_crop(xyz, *interpolation(xyz, inside))
+    local = equivariant_crop(xyz, *interpolation(xyz, xyz, inside))
     kept = xyz[inside].numpy()
     distances, rows = cKDTree(kept).query(xyz[~inside], 3)
     weights = distances**-2 / (distances**-2).sum(1, keepdims=True)
@@ -125,6 +133,53 @@ def test_each_transformation_does_its_own_work_within_its_bounds():
     shifts = (Augmentation(translation=0.1)(xyz) - xyz) / (xyz.amax(1) - xyz.amin(1))[:, None]
     assert 0.09 < shifts.abs().max() <= 0.1
     assert (Augmentation(jitter=0.01)(xyz) - xyz).abs().max() == pytest.approx(0.025)
+
+
+@pytest.mark.parametrize("up", range(3))
+def test_turns_are_the_eight_that_keep_a_shape_upright(up):
+    turns = Augmentation(turns="xyz"[up]).motion(torch.randn(200, 2, 3))[:, :3].unique(dim=0)
+    assert len(turns) == 8
+    assert (turns[:, up, up] == 1).all()
+    assert (turns @ turns.mT == torch.eye(3)).all()
+
+
+def test_dropout_takes_any_share_up_to_its_limit():
+    xyz = torch.rand(200, 500, 3)
+    left = torch.tensor([len(cloud.unique(dim=0)) for cloud in dropped(xyz, 0.8)]) / 500
+    assert 0.15 < left.min() < 0.25
+    assert left.max() > 0.95
+
+
+def sampled(tiny_paper, *flags):
+    still = (f"augment.{name}=0" for name in ("rotation", "scale", "translation", "jitter"))
+    flags = [f"encoder.{flag}" for flag in (*still, *flags)]
+    return uld_net(load_settings("paper", [*tiny_paper, *flags])["encoder"])
+
+
+def test_sampled_views_hold_other_points_and_their_anchors_point_to_the_same_places(tiny_paper):
+    along = torch.linspace(0, 1, 400)[torch.randperm(400)]
+    xyz = torch.stack([along, along, along], -1).expand(4, -1, -1)
+    drawn = sampled(tiny_paper, "sample.size=48").draw({"xyz": xyz})
+    assert drawn["whole"].shape == drawn["local"].shape == (4, 48, 3)
+    torch.testing.assert_close(drawn["local"].norm(dim=-1).amax(1), torch.ones(4))
+    places = equivariant_crop(drawn["whole"], drawn["anchors"], drawn["weights"])
+    for place, local in zip(places[..., 0], drawn["local"][:, :16, 0], strict=True):
+        assert np.corrcoef(place, local)[0, 1] > 0.99
+    assert drawn["weights"].amax(-1).median() < 0.99
+
+
+def test_a_sample_has_fewer_neighbours_only_while_training(tiny_paper):
+    network, xyz = sampled(tiny_paper, "sample.size=16").network, torch.randn(2, 16, 3)
+    for training, neighbours in ((True, 1), (False, 4)):
+        twin = Dgcnn(208, neighbours, 64)
+        twin.load_state_dict(network.state_dict())
+        assert torch.equal(network.train(training)(xyz), twin.train(training)(xyz))
+
+
+@pytest.mark.parametrize(("size", "cause"), [(65, "from clouds of 64"), (8, "expected 16 or more")])
+def test_a_sample_that_cannot_be_drawn_is_refused(tiny_paper, size, cause):
+    with pytest.raises(ValueError, match=cause):
+        sampled(tiny_paper, f"sample.size={size}")
 
 
 def test_a_subsample_repeats_no_point():

@@ -16,6 +16,17 @@ def _uniform(low: float, high: float, *shape: int, like: Tensor) -> Tensor:
     return low + (high - low) * torch.rand(shape, dtype=like.dtype, device=like.device)
 
 
+def _turned(matrix: Tensor, up: int) -> Tensor:
+    """(B, 3, 3) matrices, each followed by one of the square's eight symmetries."""
+    columns, (one, other) = list(matrix.unbind(-1)), (axis for axis in range(3) if axis != up)
+    swap, *flips = _uniform(-1, 1, 3, len(matrix), 1, like=matrix) < 0
+    pair = columns[one].where(swap, columns[other]), columns[other].where(swap, columns[one])
+    columns[one], columns[other] = (
+        side.where(flip, -side) for side, flip in zip(pair, flips, strict=True)
+    )
+    return torch.stack(columns, -1)
+
+
 @dataclass(frozen=True)
 class Augmentation:
     """ULD-Net's inv-aug. 0 turns a part off."""
@@ -25,6 +36,7 @@ class Augmentation:
     stretch: float = 0.0  # the same, for each axis alone
     translation: float = 0.0  # as a share of the extent
     jitter: float = 0.0  # sigma, clipped at 2.5 sigma
+    turns: str = "none"  # the upright axis, about which to turn by quarters and to mirror
 
     def __call__(self, xyz: Tensor) -> Tensor:
         noise = self.jitter * torch.randn_like(xyz).clamp(-2.5, 2.5)
@@ -37,6 +49,8 @@ class Augmentation:
             _uniform(1 / (1 + self.scale), 1 + self.scale, clouds, 1, like=xyz)
             * _uniform(1 / (1 + self.stretch), 1 + self.stretch, clouds, 3, like=xyz)
         )
+        if self.turns != "none":
+            matrix = _turned(matrix, "xyz".index(self.turns))
         angles = self.rotation * torch.randn_like(matrix[:, :, :1]).clamp(-3, 3)
         for angle in angles.unbind(1):
             # Each turn is about the last axis, and moves the axes on by one.
@@ -53,11 +67,25 @@ def move(xyz: Tensor, motion: Tensor) -> Tensor:
     return (xyz[..., None] * motion[:, None, :3]).sum(2) + motion[:, 3:]
 
 
-def subsample(xyz: Tensor, points: int) -> Tensor:
-    """So many random points of each cloud, or the clouds themselves if they have no more."""
+def subsample(xyz: Tensor, points: int, first: Tensor | int = 0) -> Tensor:
+    """So many random points of each cloud, or the clouds themselves if they have no more.
+
+    Points where the (B, N) bool `first` is true are taken before the others.
+    """
     if xyz.shape[1] <= points:
         return xyz
-    return take(xyz, torch.rand_like(xyz[..., 0]).argsort(1)[:, :points])
+    return take(xyz, (torch.rand_like(xyz[..., 0]) - 1 * first).argsort(1)[:, :points])
+
+
+def dropped(xyz: Tensor, most: float) -> Tensor:
+    """Each cloud loses a random share of its points, up to `most`. Its first takes their place."""
+    lost = torch.rand_like(xyz[..., :1]) < most * torch.rand_like(xyz[:, :1, :1])
+    return torch.where(lost, xyz[:, :1], xyz)
+
+
+def to_unit_sphere(xyz: Tensor) -> Tensor:
+    xyz = xyz - xyz.mean(1, keepdim=True)
+    return xyz / xyz.norm(dim=-1, keepdim=True).amax(1, keepdim=True).clamp_min(1e-9)
 
 
 def cuboid(xyz: Tensor) -> Tensor:
@@ -70,13 +98,17 @@ def cuboid(xyz: Tensor) -> Tensor:
     return reach <= reach.sort(1).values[:, xyz.shape[1] // 2, None].clamp_min(0.5)
 
 
-def interpolation(xyz: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
-    """Equation 2: every point's nearest (B, N, 3) anchors among those inside, and their weights."""
-    distances = squared_distances(xyz, xyz).masked_fill_(~inside[:, None], torch.inf)
+def interpolation(
+    queries: Tensor, xyz: Tensor, inside: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Equation 2: each query's nearest (B, M, 3) anchors among `xyz[inside]`, and their weights."""
+    distances = squared_distances(queries, xyz)
+    if inside is not None:
+        distances.masked_fill_(~inside[:, None], torch.inf)
     nearest = []
     for _ in range(ANCHORS):  # Faster than topk, for so few.
         nearest.append(distances.argmin(-1, keepdim=True))
         distances.scatter_(-1, nearest[-1], torch.inf)
     anchors = torch.cat(nearest, -1)
-    weights = 1 / (take(xyz, anchors) - xyz[:, :, None]).square().sum(-1).clamp_min(1e-12)
+    weights = 1 / (take(xyz, anchors) - queries[:, :, None]).square().sum(-1).clamp_min(1e-12)
     return anchors, weights / weights.sum(-1, keepdim=True)

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.data.augment import Augmentation
+from training.data.augment import Augmentation, dropped, subsample
 from training.data.dataset import IGNORED
 from training.settings import Settings
 
@@ -16,7 +16,12 @@ class Augmented(nn.Module):
         self.network, self.settings = network, settings
 
     def draw(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        return batch | {"xyz": Augmentation(**self.settings["augment"])(batch["xyz"])}
+        xyz = batch["xyz"]
+        if self.settings.get("sample"):
+            xyz = subsample(xyz, self.settings["sample"])
+        if self.settings.get("dropout"):
+            xyz = dropped(xyz, self.settings["dropout"])
+        return batch | {"xyz": Augmentation(**self.settings["augment"])(xyz)}
 
 
 class CloudLabels(Augmented):

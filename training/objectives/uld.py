@@ -11,8 +11,10 @@ from torch.nn import functional
 
 from pc_selforder.networks.dgcnn import flat_rows, take
 from pc_selforder.networks.layers import Perceptron, max_pool
+from training.objectives.self_ordering import mil_nce
 
 TEMPERATURE = 0.1
+CONTRAST_TEMPERATURE = 0.2
 EQUAL = {"instance": 1.0, "point": 1.0, "separability": 1.0}
 
 
@@ -21,11 +23,11 @@ def equivariant_crop(features: Tensor, anchors: Tensor, weights: Tensor) -> Tens
     return (take(features.to(weights.dtype), anchors) * weights[..., None]).sum(2)
 
 
-def _uncrop(features: Tensor, anchors: Tensor, weights: Tensor) -> Tensor:
+def _uncrop(features: Tensor, anchors: Tensor, weights: Tensor, points: int) -> Tensor:
     """The transpose of `equivariant_crop`, which spares cropping the widest features."""
     shares = (features[:, :, None] * weights[..., None]).flatten(0, 2)
-    summed = shares.new_zeros(features.flatten(0, 1).shape)
-    return summed.index_add(0, flat_rows(anchors, features.shape[1]), shares).view_as(features)
+    summed = shares.new_zeros(len(features) * points, features.shape[-1])
+    return summed.index_add(0, flat_rows(anchors, points), shares).unflatten(0, (-1, points))
 
 
 def _unit(values: Tensor) -> Tensor:
@@ -43,8 +45,15 @@ def channel_nce(prediction: Tensor, target: Tensor) -> Tensor:
     return -logits.log_softmax(-1).diagonal(dim1=-2, dim2=-1).mean()
 
 
+def _contrast(views: Tensor, twins: Tensor) -> Tensor:
+    return mil_nce(_unit(views), _unit(twins)[:, None], CONTRAST_TEMPERATURE, nested=False)
+
+
 class UldLosses(nn.Module):
-    """The heads end in `width` channels. A loss whose factor is 0 is not computed."""
+    """The heads end in `width` channels. A loss whose factor is 0 is not computed.
+
+    A fourth loss, "contrast", is not the paper's: each view must pick out its twin in the batch.
+    """
 
     def __init__(
         self,
@@ -68,19 +77,25 @@ class UldLosses(nn.Module):
     def forward(
         self, whole: Tensor, local: Tensor, anchors: Tensor, weights: Tensor
     ) -> dict[str, Tensor]:
-        """`whole` and `local` are the (B, N, D) features of the global and the local view."""
+        """`whole` and `local` are the (B, N, D) and (B, M, D) features of the two views."""
         losses = {}
+        if self.factors.keys() & {"instance", "contrast"}:
+            one, other = (self.project["instance"](max_pool(view)) for view in (whole, local))
         if "instance" in self.factors:  # Equations 5, 6 and 8
-            pooled = (self.project["instance"](max_pool(view)) for view in (whole, local))
-            losses["instance"] = self._both_ways("instance", dissimilarity, *pooled)
-        if self.factors.keys() - {"instance"}:
+            losses["instance"] = self._both_ways("instance", dissimilarity, one, other)
+        if "contrast" in self.factors:
+            losses["contrast"] = (_contrast(one, other) + _contrast(other, one)) / 2
+        if self.factors.keys() & {"point", "separability"}:
             cropped = equivariant_crop(self.project["point"](whole), anchors, weights)
             projected = self.project["point"](local)
         if "point" in self.factors:  # Equation 10
             losses["point"] = self._both_ways("point", dissimilarity, cropped, projected)
         if "separability" in self.factors:  # Equations 11 to 13
-            sums = _uncrop(cropped, anchors, weights).mT @ whole, projected.mT @ local
-            channels = (self.project["separability"](total / whole.shape[1]) for total in sums)
+            sums = (
+                _uncrop(cropped, anchors, weights, whole.shape[1]).mT @ whole,
+                projected.mT @ local,
+            )
+            channels = (self.project["separability"](total / local.shape[1]) for total in sums)
             losses["separability"] = self._both_ways("separability", channel_nce, *channels)
         return {name: self.factors[name] * loss for name, loss in losses.items()}
 

@@ -6,7 +6,7 @@ scorer:  # Self-Ordering Point Clouds
   shape:
     features: 2048    # D, Table 3
     tau: 0.5          # Table 2
-    scoring: sigmoid  # Equation 5; max and sum are in Table 4
+    scoring: sigmoid  # Equation 5; count is Equation 4; max and sum are in Table 4
   theta: 2  # Figure 3
   epsilon: 0.1
   phi: 0.7
@@ -26,8 +26,10 @@ encoder:  # ULD-Net
   shape: {features: 1216, neighbours: 20, points: 1024}
   heads: {hidden: 512, width: 256}
   crop: true  # Table 6, with the next line; 0 turns a transformation off
-  augment: {rotation: 0.06, scale: 0.25, stretch: 0.0, translation: 0.1, jitter: 0.01}
-  losses: {instance: 100.0, point: 100.0, separability: 10.0}  # Table 7; 0 turns a loss off
+  augment: {rotation: 0.06, scale: 0.25, stretch: 0.0, translation: 0.1, jitter: 0.01, turns: none}
+  # Table 7; 0 turns a loss off. `turns`, `contrast` and `sample` are not the paper's.
+  losses: {instance: 100.0, point: 100.0, separability: 10.0, contrast: 0.0}
+  sample: {size: 0, compared: 16}  # unless 0, each view draws so many points for itself
   schedule:
     {epochs: 200.0, batch: 24, learning_rate: 0.001, weight_decay: 0.0, decay: stages,
      warm_up: 0.0, clip: 0.0, precision: auto, compile: true, graph: true}

@@ -2,6 +2,7 @@
 classification:
   points: 1024
   labels: 1.0  # the share of each class that is labelled: 0.01, 0.05, 0.1 and 0.2 in Table 3
+  sample: 0    # unless 0, each step sees so many random points of a shape
   smoothing: 0.2
   augment: {rotation: 0.0, scale: 0.0, stretch: 0.5, translation: 0.1, jitter: 0.0}
   schedule:
@@ -31,6 +32,7 @@ pointnet:
      graph: true}
 retrieval:
   points: 1024
+  dropout: 0.875  # the largest share of a cloud's points to drop, as in PointNet++'s training
   smoothing: 0.0
   augment: {rotation: 0.06, scale: 0.1, stretch: 0.0, translation: 0.02, jitter: 0.01}
   schedule: {epochs: 6.0, batch: 32, learning_rate: 0.002, precision: auto, graph: true}
@@ -39,6 +41,15 @@ reconstruction:
   features: 1024
   augment: {rotation: 0.0, scale: 0.1, stretch: 0.1, translation: 0.02, jitter: 0.0}
   schedule: {epochs: 20.0, batch: 64, learning_rate: 0.002, precision: auto, graph: true}
+cover:
+  points: 1024
+  sample: 256
+  neighbours: 20  # of each shape, in the graph that is embedded
+  shape: {members: 4, features: 512, dimensions: 40}
+  augment: {rotation: 0.0, scale: 0.1, stretch: 0.3, translation: 0.02, jitter: 0.01}
+  schedule:
+    {epochs: 10.0, batch: 64, learning_rate: 0.002, weight_decay: 0.05, precision: auto,
+     graph: true}
 ordering:
   points: 1024
   shape: {features: 256, queries: 128}

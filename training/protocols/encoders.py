@@ -1,6 +1,8 @@
 """ULD-Net's protocol: what a linear SVM can read from a frozen encoder."""
 
+import math
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,9 +21,10 @@ from training.data.dataset import VALIDATION_SHARE, Clouds, Dataset, share_of_ea
 from training.data.objects import read_objects
 from training.metrics import accuracy
 from training.protocols.report import plot_lines
-from training.tasks.job import Table, in_batches, load_encoder
+from training.tasks.job import Table, describe, load_encoder
 
-NOISE = (0.0, 0.025, 0.05, 0.075, 0.1)
+# The authors' code measures the second.
+NOISY = "accuracy under noise", "accuracy under noise, with the SVM refitted to it"
 PENALTIES = (3, 10, 30, 100, 300)
 MODELNET10 = [
     "bathtub",
@@ -64,9 +67,9 @@ class LinearSvm:
         return ((features - self._centre) / self._scale @ self._known.T).double().numpy()
 
 
-def _transfer(describe: Describe, objects: Clouds) -> dict[str, float]:
+def _transfer(features_of: Describe, objects: Clouds) -> dict[str, float]:
     """Each fold is predicted by an SVM that was fitted to the others."""
-    features, labels = describe(objects["xyz"]), objects["label"]
+    features, labels = features_of(objects["xyz"]), objects["label"]
     predicted = torch.empty_like(labels)
     for fold in objects["fold"].unique():
         held = objects["fold"] == fold
@@ -93,25 +96,41 @@ def _plot_embedding(path: Path, features: dict[str, Tensor], shapes: Dataset) ->
     figure.savefig(path, dpi=100)
 
 
+def _under_noise(
+    features_of: Describe, shapes: Dataset, clean: LinearSvm, sigma: float, seed: int
+) -> tuple[float, float]:
+    """Accuracy on noisy shapes: of the `clean` SVM, and of one that is fitted to noisy shapes."""
+    noise = torch.Generator().manual_seed(seed)
+    train, test = (
+        features_of(side["xyz"] + sigma * torch.randn(side["xyz"].shape, generator=noise))
+        for side in (shapes.train, shapes.test)
+    )
+    refitted, labels = LinearSvm(train, shapes.train["label"]), shapes.test["label"]
+    return accuracy(clean(test), labels), accuracy(refitted(test), labels)
+
+
 def run(args: Namespace, shapes: Dataset, folder: Path) -> dict[str, Table]:
+    if not all(0 <= sigma < math.inf for sigma in args.noise):
+        raise ValueError(f"--noise must be 0 or more, but is {args.noise}")
     trained = {name: load_encoder(name) for name in args.model}
     torch.manual_seed(args.seed)
     encoders = {"untrained": Dgcnn(**next(iter(trained.values()), Dgcnn()).shape).eval()} | trained
     objects = read_objects(args.objects, args.points) if args.objects else None
-    test, noise = shapes.test, torch.randn_like(shapes.test["xyz"])
-    linear: Table = {}
-    noisy: Table = {}
-    transfer: Table = {}
+    tables: dict[str, Table] = defaultdict(dict)
     clean = {}
     for name, encoder in tqdm(encoders.items(), "encoders"):
-        describe = partial(in_batches, encoder.to(args.device).pooled, args.device)
-        svm = LinearSvm(describe(shapes.train["xyz"]), shapes.train["label"])
-        features = {f"{sigma:g}": describe(test["xyz"] + sigma * noise) for sigma in NOISE}
-        noisy[name] = {key: accuracy(svm(part), test["label"]) for key, part in features.items()}
-        linear[name], clean[name] = {"accuracy": noisy[name]["0"], "C": svm.penalty}, features["0"]
+        features_of = partial(describe, encoder, args.device)
+        svm = LinearSvm(features_of(shapes.train["xyz"]), shapes.train["label"])
+        clean[name] = features_of(shapes.test["xyz"])
+        right = accuracy(svm(clean[name]), shapes.test["label"])
+        tables["linear SVM"][name] = {"accuracy": right, "C": svm.penalty}
+        fixed, refitted = (tables[title].setdefault(name, {"0": right}) for title in NOISY)
+        for sigma in sorted(set(args.noise) - {0}):
+            both = _under_noise(features_of, shapes, svm, sigma, args.seed)
+            fixed[f"{sigma:g}"], refitted[f"{sigma:g}"] = both
         if objects:
-            transfer[name] = _transfer(describe, objects)
-    plot_lines(folder / "noise.png", noisy, "sigma of the noise", "accuracy")
+            tables["LiDAR objects"][name] = _transfer(features_of, objects)
+    lines = tables[NOISY[0]] | {f"{name}, refitted": row for name, row in tables[NOISY[1]].items()}
+    plot_lines(folder / "noise.png", lines, "sigma of the noise", "accuracy")
     _plot_embedding(folder / "tsne.png", clean, shapes)
-    tables = {"linear SVM": linear, "accuracy under noise": noisy}
-    return tables | ({"LiDAR objects": transfer} if objects else {})
+    return tables

@@ -50,11 +50,11 @@ def orderings_of(name: str, device: str) -> dict[str, Ordering]:
             orderings.cover, network.backbone, standardise=standardise
         )
     if hasattr(network, "order"):
-        found[f"{name}: queries"] = network.order
+        found[f"{name}: {network.method}"] = network.order
     if not found:
         raise ValueError(
             f"{name} cannot order shapes; expected a folder from pretrain --config paper, "
-            "or from finetune's ordering, pointnet or reconstruction"
+            "or from finetune's cover, ordering, pointnet or reconstruction"
         )
     return found
 

@@ -11,6 +11,7 @@ TASKS = {
     "scenes": "DGCNN on S3DIS or SemanticKITTI",
     "pointnet": "the PointNet classifier that judges and teaches orderings",
     "retrieval": "the PointNet++ that judges orderings",
-    "reconstruction": "the autoencoder that judges orderings, and gives a label-free one",
+    "reconstruction": "the autoencoder that judges orderings",
+    "cover": "a label-free ordering, taught by a ULD-Net encoder",
     "ordering": "a task-aware ordering, taught by a frozen pointnet",
 }

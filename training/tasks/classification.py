@@ -27,6 +27,8 @@ def run(job: Job) -> Table:
     shapes, table = job.shapes(), {}
     labelled = share_of_each_class(shapes.train["label"], job.settings["labels"], job.args.seed)
     for start, network in job.starts(partial(Network, classes=len(shapes.classes))):
+        if job.settings["sample"]:
+            network.encoder.train_on_samples(job.settings["sample"], job.settings["points"])
         job.train(CloudLabels(network, job.settings), select(shapes.train, labelled), start)
         predicted = in_batches(network, job.args.device, shapes.test["xyz"]).argmax(1)
         table[start] = {"accuracy": accuracy(predicted, shapes.test["label"])}

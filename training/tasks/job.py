@@ -18,10 +18,11 @@ from training.data.shapes import read_shapes
 from training.loop import fit
 from training.schedule import Schedule
 from training.settings import Settings
+from training.step import quick_bfloat16
 from training.tasks import TASKS
 
 NETWORK = "network.safetensors"
-POINTS_AT_ONCE = 32768
+POINTS_AT_ONCE = 8192  # on a CPU, where more would leave the cache
 Table = dict[str, dict[str, float]]
 
 
@@ -51,15 +52,28 @@ class Job:
         return network.to(args.device)
 
     def starts(self, build: Callable[[dict[str, int]], Any]) -> Iterator[tuple[str, Any]]:
-        """Networks built round a DGCNN `encoder`: with --model's weights, then from scratch."""
-        pretrained = load_encoder(self.args.model) if self.args.model else None
+        """Networks built round a DGCNN `encoder`: with --model's weights, then from scratch.
+
+        If this task wrote --model, for as many classes, its head is taken over too.
+        """
+        model = self.args.model
+        earlier = self._earlier(model) if model and Path(model, NETWORK).is_file() else None
+        pretrained = earlier.encoder if earlier else model and load_encoder(model)
         if pretrained:
             network = build(pretrained.shape)
             network.encoder.load_state_dict(pretrained.state_dict())
+            if earlier and earlier.shape == network.shape:
+                network = earlier
             yield "pretrained", network
         if not (pretrained and self.args.no_scratch):
             torch.manual_seed(self.args.seed)
             yield "scratch", build((pretrained or Dgcnn()).shape)
+
+    def _earlier(self, folder: str) -> Any:
+        network = load_task_network(folder)
+        if type(network).__module__ != f"training.tasks.{self.args.task}":
+            raise ValueError(f"{folder} is another task's; expected {self.args.task}, or a model")
+        return network
 
 
 def load_encoder(name: str) -> Dgcnn:
@@ -88,6 +102,13 @@ def load_task_network(folder: str | Path) -> Any:
 @torch.no_grad()
 def in_batches(call: Callable[..., Tensor], device: str, xyz: Tensor, *more: Tensor) -> Tensor:
     """`call` on (S, N, 3) clouds and their like, a few at a time. The answer is on the CPU."""
-    size = max(POINTS_AT_ONCE * (1 if device == "cpu" else 8) // xyz.shape[1], 1)
+    size = max(POINTS_AT_ONCE * (1 if device == "cpu" else 32) // xyz.shape[1], 1)
     batches = zip(*(values.split(size) for values in (xyz, *more)), strict=True)
     return torch.cat([call(*(part.to(device) for part in batch)).cpu() for batch in batches])
+
+
+def describe(encoder: Dgcnn, device: str, xyz: Tensor) -> Tensor:
+    """(S, N, 3) clouds to the encoder's pooled features, in mixed precision where that is quick."""
+    where = torch.device(device)
+    with torch.autocast(where.type, torch.bfloat16, quick_bfloat16(where)):
+        return in_batches(encoder.to(device).pooled, device, xyz).float()

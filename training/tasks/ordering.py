@@ -22,6 +22,8 @@ HARDENING = 0.1  # the share of the schedule over which blends become real point
 class Network(nn.Module):
     """A small PointNet emits `queries` positions. Each takes the nearest point that is left."""
 
+    method = "queries"
+
     def __init__(self, features: int, queries: int) -> None:
         super().__init__()
         self.shape = {"features": features, "queries": queries}
@@ -30,7 +32,7 @@ class Network(nn.Module):
 
     def forward(self, xyz: Tensor) -> Tensor:
         """(B, N, 3) points to their (B, Q, N) squared distances from the queries."""
-        positions = self.decode(max_pool(self.encode(xyz))).unflatten(1, (-1, 3))
+        positions = self.decode(self.encode.pooled(xyz)).unflatten(1, (-1, 3))
         return squared_distances(positions.to(xyz), xyz)
 
     def order(self, xyz: Tensor, count: int) -> Tensor:
