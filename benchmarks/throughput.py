@@ -127,7 +127,7 @@ def compare(steps: dict[tuple[str, bool], tuple[Step, Tensor]], seconds: float) 
             shapes_per_second(*steps[method, plain], 0)
             rates[plain] = shapes_per_second(*steps[method, plain], seconds)
         print(
-            f"{method}: plain {rates[True]:,.0f} shapes/s, ours {rates[False]:,.0f}, "
+            f"{method}: plain {rates[True]:,.1f} shapes/s, ours {rates[False]:,.1f}, "
             f"{rates[False] / rates[True]:.1f}x"
         )
 

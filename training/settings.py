@@ -32,6 +32,8 @@ RANGES = {
     "end": (1e-6, math.inf),
     "labels": (1e-6, 1),
     "dropout": (0, 1),
+    "sample": (0, math.inf),
+    "size": (0, math.inf),
     "real_share": (0, 1),
     "warm_up": (0, 1),
 }

@@ -66,3 +66,12 @@ def test_config_shows_every_preset(repository):
     assert "paper.yaml" in names
     for name in names:
         assert (repository / "config" / name).read_bytes() == (PRESETS / name).read_bytes()
+
+
+def test_a_flag_turns_off_the_sampling_that_a_shipped_file_turns_on(repository):
+    short = str(repository / "config" / "classification-short.yaml")
+    sampled = str(repository / "config" / "uld-sampled.yaml")
+    tasks = load_settings(short, ["classification.sample=0"], ("tasks",))
+    assert tasks["classification"]["sample"] == 0
+    assert load_settings(sampled)["encoder"]["sample"]["size"] > 0
+    assert load_settings(sampled, ["encoder.sample.size=0"])["encoder"]["sample"]["size"] == 0
