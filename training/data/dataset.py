@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from training.data.augment import to_unit_sphere
+
 IGNORED = -1  # a point without a label
 VALIDATION_SHARE = 0.1
 SEEN_SHARE = 0.75
@@ -68,8 +70,7 @@ def stacked(samples: list[dict[str, np.ndarray]], what: str) -> Clouds:
 
 
 def in_unit_sphere(xyz: np.ndarray) -> np.ndarray:
-    xyz = xyz - xyz.mean(0)
-    return xyz / max(np.linalg.norm(xyz, axis=1).max(), 1e-9)
+    return to_unit_sphere(torch.tensor(xyz, dtype=torch.float64)[None])[0].numpy()
 
 
 def resampled(count: int, points: int, rng: np.random.Generator) -> np.ndarray:
