@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pc_selforder.cloud import xyz_of
-from pc_selforder.gap import valid_points
+from pc_selforder.geometry.cloud import xyz_of
 from pc_selforder.io import read_scans
+from pc_selforder.pipeline.gap import valid_points
 
 HELP = "a folder with velodyne/ and poses.txt: 12 numbers a scan, from the LiDAR to the world"
 

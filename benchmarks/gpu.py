@@ -15,7 +15,7 @@ import torch
 from torch import nn
 
 from pc_selforder import Reducer
-from pc_selforder.cloud import xyz_of
+from pc_selforder.geometry.cloud import xyz_of
 from pc_selforder.io import find_clouds, read_cloud
 
 POINTS, BUDGET, VOXEL_M = 120_000, 8192, 0.55

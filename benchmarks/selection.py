@@ -13,10 +13,10 @@ import numpy as np
 from kiss_icp.voxelization import voxel_down_sample
 
 from pc_selforder import Reducer
-from pc_selforder.cloud import xyz_of
 from pc_selforder.compare.peers import voxel_size_m
-from pc_selforder.gap import valid_points
+from pc_selforder.geometry.cloud import xyz_of
 from pc_selforder.io import read_scans
+from pc_selforder.pipeline.gap import valid_points
 
 OUSTER = np.dtype({"names": ["x", "y", "z"], "formats": ["<f4"] * 3, "itemsize": 48})
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pc_selforder.backends import Setup, open_backend
-from pc_selforder.cloud import xyz_of
+from pc_selforder.geometry.cloud import xyz_of
 from pc_selforder.model import open_model
 from pc_selforder.parameters import PARAMETERS, check
 

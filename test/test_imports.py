@@ -62,7 +62,7 @@ def test_only_the_ros_part_imports_ros(edges):
     ("code", "unwanted"),
     [
         ("from pc_selforder.cli import main; main([])", {"numpy", "numba", "rclpy"}),
-        ("import pc_selforder.ros.layout, pc_selforder.ros.health", {"numba", *ROS}),
+        ("import pc_selforder.pipeline.layout, pc_selforder.ros.health", {"numba", *ROS}),
         ("import pc_selforder.ros.node", {"torch", "matplotlib", "pypcd4", "tqdm"}),
     ],
     ids=["help", "parsing", "node"],

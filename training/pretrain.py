@@ -46,7 +46,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def pretrain(args: argparse.Namespace) -> None:
-    from pc_selforder.backends import engine
+    from pc_selforder.backends.gpu import engine
     from pc_selforder.model import open_model
 
     # Everything that can be refused is refused before the minutes of training.

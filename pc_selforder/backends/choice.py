@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pc_selforder.backends import Backend, Setup, engine
+from pc_selforder.backends import Backend, Setup
+from pc_selforder.backends.gpu import engine
 from pc_selforder.backends.gpu.names import gpu_name
 
 GPU_BACKENDS = ("tensorrt", "cuda")  # fastest first

@@ -4,7 +4,7 @@ import numpy as np
 
 from pc_selforder.backends.cpu import CpuBackend, Network
 from pc_selforder.backends.onnx import OnnxNetwork
-from pc_selforder.cloud import valid_rows
+from pc_selforder.geometry.cloud import valid_rows
 from pc_selforder.geometry.frame import level_frame, upright
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.model import Model

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from pc_selforder.backends import engine
+    from pc_selforder.backends.gpu import engine
     from pc_selforder.model import open_model
 
     model, trt = open_model(arguments.model), engine.import_tensorrt()

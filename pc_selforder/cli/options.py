@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pc_selforder.parameters import PARAMETERS, REDUCER_PARAMETERS, check_all, from_text
 
 if TYPE_CHECKING:
-    from pc_selforder.selector import Selector
+    from pc_selforder.pipeline.selector import Selector
 
 INPUT_HELP = "a PCD, PLY, KITTI, nuScenes, .npy, LAS or LAZ file, a folder of them, or a ROS bag"
 TOPIC_HELP = "the bag's cloud topic, if it has several"
@@ -43,6 +43,6 @@ def settings_of(arguments: argparse.Namespace, **fixed: Any) -> dict[str, Any]:
 
 def open_selector(settings: Mapping[str, Any]) -> Selector:
     from pc_selforder import Reducer
-    from pc_selforder.selector import Selector
+    from pc_selforder.pipeline.selector import Selector
 
     return Selector(Reducer(**{p.name: settings[p.name] for p in REDUCER_PARAMETERS}), settings)

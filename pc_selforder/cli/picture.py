@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib import colormaps
 
-from pc_selforder.colours import Palette
-from pc_selforder.gap import valid_points
-from pc_selforder.panels import Panel, draw_panels, height_colours
+from pc_selforder.pictures.colours import Palette
+from pc_selforder.pictures.panels import Panel, draw_panels, height_colours
+from pc_selforder.pipeline.gap import valid_points
 
 
 def save_picture(path: Path, cloud: np.ndarray, output: np.ndarray) -> None:

@@ -16,8 +16,8 @@ from pc_selforder.io.bag_copy import bag_like
 from pc_selforder.io.bags import Bag, open_bag
 from pc_selforder.io.files import extension_of, format_of, naming, open_cloud
 from pc_selforder.io.pointcloud2 import TIME_FIELDS, flat_layout, parse, point_fields
-from pc_selforder.ros.layout import NO_TIME_FIELD, arrange, ranked_points
-from pc_selforder.selector import Selector
+from pc_selforder.pipeline.layout import NO_TIME_FIELD, arrange, ranked_points
+from pc_selforder.pipeline.selector import Selector
 
 _FEATURES = "_features"
 

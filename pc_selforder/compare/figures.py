@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from pc_selforder.colours import stretch
 from pc_selforder.compare.measures import GAP_PERCENTILES, OURS, Outcome
 from pc_selforder.compare.peers import random_points
 from pc_selforder.compare.study import Row
-from pc_selforder.panels import BACKGROUND, TEXT, Panel, draw_panels, height_colours
+from pc_selforder.pictures.colours import stretch
+from pc_selforder.pictures.panels import BACKGROUND, TEXT, Panel, draw_panels, height_colours
 
 MAX_DRAWN = 60_000
 """More points than this in one view are thinned at random."""

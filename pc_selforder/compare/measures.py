@@ -10,10 +10,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from pc_selforder.compare import peers
-from pc_selforder.gap import valid_points
 from pc_selforder.geometry.frame import upright
 from pc_selforder.io import NamedScan
-from pc_selforder.selector import Selector
+from pc_selforder.pipeline.gap import valid_points
+from pc_selforder.pipeline.selector import Selector
 
 OURS, VOXEL, RANDOM, FARTHEST = METHODS = ("pc_selforder", "Voxel grid", "Random", "Farthest point")
 STANDING_M = (0.2, 2.0)

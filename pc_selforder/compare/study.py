@@ -11,7 +11,7 @@ from tqdm import tqdm
 from pc_selforder.compare.measures import METHODS, Outcome, Trial, matching_budget
 from pc_selforder.io import NamedScan
 from pc_selforder.io.files import naming
-from pc_selforder.selector import Selector
+from pc_selforder.pipeline.selector import Selector
 
 
 @dataclass(frozen=True)

@@ -13,15 +13,15 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from pc_selforder import Reducer
-from pc_selforder.colours import Palette, packed_rgb
-from pc_selforder.gap import sample_gaps
 from pc_selforder.io.pointcloud2 import parse
 from pc_selforder.parameters import REDUCER_PARAMETERS
+from pc_selforder.pictures.colours import Palette, packed_rgb
+from pc_selforder.pipeline.gap import sample_gaps
+from pc_selforder.pipeline.layout import NO_TIME_FIELD, arrange, ranked_points
+from pc_selforder.pipeline.selector import Selection, Selector
 from pc_selforder.ros.health import REPEAT_LOG_S, Health, percentiles
-from pc_selforder.ros.layout import NO_TIME_FIELD, arrange, ranked_points
 from pc_selforder.ros.messages import array_message, subset_message
 from pc_selforder.ros.warmup import load_kernels
-from pc_selforder.selector import Selection, Selector
 
 TOPIC = "points_reduced"
 

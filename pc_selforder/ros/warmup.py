@@ -11,9 +11,9 @@ import numpy as np
 from numba.core import event
 
 from pc_selforder import Reducer
-from pc_selforder.gap import sample_gaps
 from pc_selforder.parameters import check_all
-from pc_selforder.selector import Selector
+from pc_selforder.pipeline.gap import sample_gaps
+from pc_selforder.pipeline.selector import Selector
 
 
 class _NotCached(BaseException):

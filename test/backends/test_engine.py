@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 import stand_in_tensorrt as stand_in
 
-from pc_selforder.backends import engine
+from pc_selforder.backends.gpu import engine
 from pc_selforder.cli import main
 from pc_selforder.model import MANIFEST, SHIPPED, open_model
 

@@ -5,7 +5,7 @@ import pytest
 import stand_in_tensorrt as stand_in
 
 from pc_selforder import Reducer
-from pc_selforder.backends import engine
+from pc_selforder.backends.gpu import engine
 from pc_selforder.simulate import simulate
 
 pytestmark = pytest.mark.gpu

@@ -7,7 +7,7 @@ from std_msgs.msg import Header
 from wire import DRIVERS, XYZ, layout, make_message, make_points, rows_of
 
 from pc_selforder.io.pointcloud2 import message_array, parse
-from pc_selforder.ros.layout import arrange
+from pc_selforder.pipeline.layout import arrange
 from pc_selforder.ros.messages import array_message
 
 POINTS = make_points(size=8)

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from pc_selforder import Reducer
-from pc_selforder.backends import engine
+from pc_selforder.backends.gpu import engine
 from pc_selforder.backends.onnx import OnnxNetwork
 from pc_selforder.model import open_model
 from pc_selforder.networks import load_network

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from tqdm import tqdm
 
-from pc_selforder.cloud import xyz_of
+from pc_selforder.geometry.cloud import xyz_of
 from pc_selforder.geometry.frame import level_frame, upright
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.io import read_scans

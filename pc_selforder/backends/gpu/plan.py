@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pc_selforder.backends.engine import MAX_ROWS
+from pc_selforder.backends.gpu.engine import MAX_ROWS
 from pc_selforder.geometry import columns, grid, neighbourhood, pyramid, sorter, statistics
 from pc_selforder.geometry.frame import DRAWS
 from pc_selforder.geometry.table import size_for

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pc_selforder.backends.engine import POINTNET_ROWS
+from pc_selforder.backends.gpu.engine import POINTNET_ROWS
 
 from .device import Device
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pycuda import driver as pycuda
 
-from pc_selforder.backends import engine
+from pc_selforder.backends.gpu import engine
 from pc_selforder.model import Model
 
 from .device import Action, Device, address

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from pc_selforder.cloud import xyz_of
+from pc_selforder.geometry.cloud import xyz_of
 from pc_selforder.geometry.frame import is_valid
 from pc_selforder.geometry.jit import Scratch, cloud_kernel
 

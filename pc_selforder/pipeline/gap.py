@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numba import njit
 
-from pc_selforder.cloud import valid_rows
+from pc_selforder.geometry.cloud import valid_rows
 
 SAMPLES = 1024
 

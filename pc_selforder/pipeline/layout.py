@@ -9,7 +9,7 @@ import numpy as np
 from pc_selforder.io.pointcloud2 import AXES, TIME_FIELDS
 
 if TYPE_CHECKING:
-    from pc_selforder.selector import Selection
+    from pc_selforder.pipeline.selector import Selection
 
 NO_TIME_FIELD = (
     f"order is time, but the cloud has no field named {', '.join(TIME_FIELDS)}. "

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from pc_selforder.colours import stretch
+from pc_selforder.pictures.colours import stretch
 
 BACKGROUND, TEXT, FAINT = "#0d1117", "#e6edf3", "#8b949e"
 _AZIMUTH_RAD, _ELEVATION_RAD = np.radians(205), np.radians(38)

@@ -1,0 +1,1 @@
+"""Colours and panels, for RViz, the demo and the report."""

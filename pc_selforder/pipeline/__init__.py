@@ -1,0 +1,1 @@
+"""From a cloud to its outputs: what the node and the commands share around a `Reducer`."""
