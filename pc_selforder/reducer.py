@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from pc_selforder.backends import Setup, open_backend
+from pc_selforder.backends.choice import open_backend
+from pc_selforder.backends.interface import Setup
 from pc_selforder.geometry.cloud import xyz_of
 from pc_selforder.model import open_model
 from pc_selforder.parameters import PARAMETERS, check

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pc_selforder.backends import Backend, Setup
 from pc_selforder.backends.gpu import engine
 from pc_selforder.backends.gpu.names import gpu_name
+from pc_selforder.backends.interface import Backend, Setup
 
 GPU_BACKENDS = ("tensorrt", "cuda")  # fastest first
 NEEDS = {"tensorrt": ("numba_cuda", "pycuda"), "cuda": ("numba_cuda", "torch", "safetensors")}
@@ -136,3 +136,9 @@ class Automatic:
         log.warning("%s", self.fault)
         self._backend = self._setup.cpu()
         return self._backend
+
+
+def open_backend(name: str, setup: Setup) -> Backend:
+    if name == "cpu":
+        return setup.cpu()
+    return Automatic(setup) if name == "auto" else open_gpu(name, setup)

@@ -20,8 +20,9 @@ _PACKAGES = re.compile(
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from pc_selforder.backends import Setup, choice
+    from pc_selforder.backends import choice
     from pc_selforder.backends.gpu.names import gpu_names
+    from pc_selforder.backends.interface import Setup
     from pc_selforder.model import open_model
 
     setup = Setup(

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from pc_selforder import Reducer
-from pc_selforder.backends import Setup, choice
+from pc_selforder.backends import choice
 from pc_selforder.backends.gpu import names
+from pc_selforder.backends.interface import Setup
 from pc_selforder.cli import main
 from pc_selforder.model import open_model
 

@@ -1,0 +1,38 @@
+"""What every back end offers, and what each is made from."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from pc_selforder.backends.cpu import CpuBackend
+from pc_selforder.backends.onnx import OnnxNetwork
+from pc_selforder.backends.self_ordering import SelfOrderingBackend
+from pc_selforder.model import Model
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def select(self, xyz: np.ndarray, budget: int, gain: float) -> tuple[np.ndarray, np.ndarray]:
+        """The best rows of an (N, 3) cloud, best first, and their scores."""
+
+    def describe(self) -> np.ndarray:
+        """(K, D) features of the rows last selected, of which there is at least one."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What every back end is made from."""
+
+    model: Model
+    up: tuple[float, ...]
+    features: bool
+    device: int = 0
+
+    def cpu(self) -> Any:
+        if self.model.sorter == "top-k":
+            return SelfOrderingBackend(self.model, self.up, self.features)
+        encoder = OnnxNetwork(self.model.onnx("encoder")) if self.features else None
+        return CpuBackend(OnnxNetwork(self.model.onnx("scorer")), encoder, self.up)
