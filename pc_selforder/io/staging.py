@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from pc_selforder.io.atomic import drafts_in, publish
 from pc_selforder.io.bags import METADATA
 
 
@@ -25,13 +25,12 @@ def staged(target: Path, sources: Sequence[Path], force: bool) -> Iterator[Path]
     if not target.parent.is_dir():
         raise ValueError(f"cannot write {target}: {target.parent} is not a folder")
     _check([target], inputs, force)
-    with TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as folder:
-        yield Path(folder, target.name)
-        moves = list(_moves(Path(folder), target.parent))
+    with drafts_in(target.parent) as folder:
+        yield folder / target.name
+        moves = list(_moves(folder, target.parent))
         _check([destination for _, destination in moves], inputs, force)
         # What makes the output look whole goes last.
-        for made, destination in sorted(moves, key=lambda m: m[1] in (target, target / METADATA)):
-            os.replace(made, destination)
+        publish(sorted(moves, key=lambda move: move[1] in (target, target / METADATA)))
 
 
 def _check(destinations: Sequence[Path], inputs: set[Path], force: bool) -> None:

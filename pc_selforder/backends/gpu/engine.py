@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
@@ -12,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from pc_selforder.backends.gpu.names import gpu_name, use_gpu
+from pc_selforder.io.atomic import atomic
 from pc_selforder.model import KINDS, Model
 
 MAX_ROWS = 32768
@@ -89,11 +89,9 @@ def build_engine(trt: ModuleType, onnx: Path, gpu: str, folder: Path) -> Path:
     plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise ValueError(f"TensorRT could not build {onnx}; its log above has the cause")
-    folder.mkdir(parents=True, exist_ok=True)
     path = folder / engine_name(trt, onnx, gpu)
-    with tempfile.TemporaryDirectory(dir=folder) as temporary:
-        Path(temporary, path.name).write_bytes(plan)
-        os.replace(Path(temporary, path.name), path)
+    with atomic(path) as draft:
+        draft.write_bytes(plan)
     return path
 
 
