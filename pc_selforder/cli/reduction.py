@@ -15,18 +15,17 @@ from pc_selforder.io import find_clouds
 from pc_selforder.io.bag_copy import bag_like
 from pc_selforder.io.bags import Bag, open_bag
 from pc_selforder.io.files import extension_of, format_of, naming, open_cloud
-from pc_selforder.io.pointcloud2 import TIME_FIELDS, flat_layout, parse, point_fields
-from pc_selforder.pipeline.layout import NO_TIME_FIELD, arrange, ranked_points
+from pc_selforder.io.pointcloud2 import AXES, TIME_FIELDS, parse
+from pc_selforder.pipeline.outputs import Pipeline
 from pc_selforder.pipeline.selector import Selector
-
-_FEATURES = "_features"
 
 
 class Reduction:
     """Writes reduced copies, and counts what went through."""
 
     def __init__(self, select: Selector) -> None:
-        self._select = select
+        self._pipeline = Pipeline(select, self._warn)
+        self._outputs = {o.suffix: o.make for o in self._pipeline.outputs if o.suffix is not None}
         self._scans = self._points_in = self._points_out = self._unreadable = 0
         self._warned: set[str] = set()
 
@@ -52,21 +51,22 @@ class Reduction:
             cloud.points[fields[name]] for name in (*TIME_FIELDS, "gps_time") if name in fields
         )
         with naming("reduce", source):
-            kept, features = self._reduce(cloud.points, next(times, None))
+            outputs = self._reduce(cloud.points, next(times, None))
         cut = len(target.name) - len(extension_of(target))
         stem, extension = target.name[:cut], target.name[cut:]
-        for suffix, rows in kept.items():
-            with naming("write", f"{stem}{suffix}{extension}"):
-                write(_unused(target.with_name(f"{stem}{suffix}{extension}")), cloud, rows)
-        if features is not None:
-            columns: Any = {name: features[name] for name in ("score", "rank", "features")}
-            np.savez(_unused(target.with_name(f"{stem}.features.npz")), row=kept[""], **columns)
+        for suffix, output in outputs.items():
+            if output.dtype.names:  # New points, whose columns few cloud formats could hold.
+                columns: Any = {n: output[n] for n in output.dtype.names if n not in AXES}
+                path = target.with_name(f"{stem}.{suffix.lstrip('_')}.npz")
+                np.savez(_unused(path), row=outputs[""], **columns)
+            else:
+                with naming("write", f"{stem}{suffix}{extension}"):
+                    write(_unused(target.with_name(f"{stem}{suffix}{extension}")), cloud, output)
 
     def bag(self, source: Path, target: Path, wanted: Sequence[str]) -> None:
         with open_bag(source) as bag:
             topics = bag.cloud_topics(wanted)
-            suffixes = [f"_{budget}" for budget in self._select.extra_budgets]
-            suffixes += [_FEATURES] * self._select.settings["features"]
+            suffixes = [suffix for suffix in self._outputs if suffix]
             if taken := {t + suffix for t in topics for suffix in suffixes} & set(
                 bag.reader.topics
             ):
@@ -87,47 +87,27 @@ class Reduction:
     def _message(self, bag: Bag, data: bytes) -> dict[str, Any]:
         """Each output's serialised message, by the suffix of its topic."""
         try:
-            message = bag.decode(data)
-            scan = parse(message)
-            kept, features = self._reduce(scan.xyz, scan.time)
+            view = parse(bag.decode(data))
+            outputs = self._reduce(view.xyz, view.time)
         except ValueError as error:
             self._unreadable += 1
             if self._unreadable == 1:
                 self._warn(f"Copying a scan as it is: {error}")
             return {"": data}
+        field_type = bag.types.types["sensor_msgs/msg/PointField"]
+        return {
+            suffix: bag.encode(replace(view.message, **view.content(output, field_type)))
+            for suffix, output in outputs.items()
+        }
 
-        def encode(points: np.ndarray, step: int, **changes: Any) -> memoryview:
-            layout = flat_layout(len(points), step) | {"data": points.view(np.uint8).ravel()}
-            return bag.encode(replace(message, **layout, **changes))
-
-        step = message.point_step
-        outputs = {suffix: encode(scan.rows.take(rows, 0), step) for suffix, rows in kept.items()}
-        if features is not None:
-            field_type = bag.types.types["sensor_msgs/msg/PointField"]
-            fields = [field_type(**field) for field in point_fields(features.dtype)]
-            outputs[_FEATURES] = encode(
-                features, features.itemsize, fields=fields, is_bigendian=False
-            )
-        return outputs
-
-    def _reduce(
-        self, cloud: np.ndarray, time: np.ndarray | None
-    ) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
-        """The rows kept for each budget, by its suffix, and the features of the main budget."""
-        select, order = self._select, self._select.settings["order"]
-        selection = select(cloud)
-        if order == "time" and time is None:
-            self._warn(NO_TIME_FIELD)
-        budgets = {"": selection.budget} | {f"_{k}": k for k in select.extra_budgets}
-        ranks = {name: arrange(selection.ranking[:k], order, time) for name, k in budgets.items()}
-        features = None
-        if select.settings["features"]:
-            described = select.reducer.describe()[ranks[""]]
-            features = ranked_points(selection, ranks[""], features=described)
+    def _reduce(self, cloud: np.ndarray, time: np.ndarray | None) -> dict[str, np.ndarray]:
+        """Each output's row numbers or new points, by its suffix."""
+        reduced = self._pipeline(cloud, time)
+        outputs = {suffix: make(reduced) for suffix, make in self._outputs.items()}
         self._scans += 1
         self._points_in += len(cloud)
-        self._points_out += len(selection.kept)
-        return {name: selection.ranking[chosen] for name, chosen in ranks.items()}, features
+        self._points_out += len(reduced.selection.kept)
+        return outputs
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,9 +19,10 @@ _DATATYPE_OF = {np.dtype(code): datatype for datatype, code in DATATYPES.items()
 
 
 @dataclass(frozen=True)
-class Scan:
+class CloudView:
     """Views of one message's points. Nothing is copied unless its rows are padded."""
 
+    message: Any
     rows: np.ndarray
     """(N, point_step) uint8: each point's bytes."""
     xyz: np.ndarray
@@ -28,21 +30,43 @@ class Scan:
     time: np.ndarray | None
     """(N,) in the driver's own unit, or None if the message has no time field."""
 
+    def content(self, output: np.ndarray, field_type: Callable[..., Any]) -> dict[str, Any]:
+        """Like `array_content`, but (K,) row numbers give those rows, byte for byte."""
+        if output.dtype.names:
+            return array_content(output, field_type)
+        rows = self.rows.take(output, axis=0)
+        return _content(rows, self.message.fields, self.message.is_bigendian)
 
-def parse(message: Any) -> Scan:
+
+def parse(message: Any) -> CloudView:
     """View a message's points, or raise a ValueError that names the cause and the fields seen."""
     if message.width * message.height == 0:
         # Some drivers send their empty clouds with no layout at all.
         rows = np.empty((0, message.point_step), np.uint8)
-        return Scan(rows, np.empty(0, [(axis, "f4") for axis in AXES]), np.empty(0))
+        return CloudView(message, rows, np.empty(0, [(axis, "f4") for axis in AXES]), np.empty(0))
     try:
         rows = _rows(message)
-        return Scan(rows, _view(message, rows, _axes(message)), _time(message, rows))
+        return CloudView(message, rows, _view(message, rows, _axes(message)), _time(message, rows))
     except ValueError as error:
         seen = ", ".join(
             f"{field.name} ({_type_name(field)} at {field.offset})" for field in message.fields
         )
         raise ValueError(f"{error}. Fields seen: {seen or 'none'}") from None
+
+
+def array_content(points: np.ndarray, field_type: Callable[..., Any]) -> dict[str, Any]:
+    """Every PointCloud2 attribute but the header, for an (N,) little-endian structured array.
+
+    `field_type` is the PointField class of whichever library will send or store the message.
+    """
+    fields = [field_type(**field) for field in point_fields(points.dtype)]
+    rows = np.ascontiguousarray(points).view(np.uint8).reshape(-1, points.itemsize)
+    return _content(rows, fields, is_bigendian=False)
+
+
+def _content(rows: np.ndarray, fields: list[Any], is_bigendian: bool) -> dict[str, Any]:
+    sizes = flat_layout(*rows.shape)
+    return sizes | {"fields": fields, "is_bigendian": is_bigendian, "data": rows.ravel()}
 
 
 def flat_layout(count: int, step: int) -> dict[str, Any]:
@@ -66,9 +90,9 @@ def point_fields(dtype: np.dtype) -> list[dict[str, Any]]:
 
 def message_array(message: Any) -> np.ndarray:
     """View a message as an (N,) structured array with x, y, z and every other readable field."""
-    scan = parse(message)
-    if not len(scan.rows):
-        return scan.xyz
+    view = parse(message)
+    if not len(view.rows):
+        return view.xyz
     others = {
         field.name: field
         for field in message.fields
@@ -76,11 +100,11 @@ def message_array(message: Any) -> np.ndarray:
         and field.datatype in DATATYPES
         and _fits(message, field, field.count)
     }
-    layout: dict[str, Any] = dict(scan.xyz.dtype.fields or {})
+    layout: dict[str, Any] = dict(view.xyz.dtype.fields or {})
     for name, field in others.items():
         shape = (field.count,) if field.count > 1 else ()
         layout[name] = np.dtype((_code(message, field), shape)), field.offset
-    return np.frombuffer(scan.rows, _record(layout, message.point_step))
+    return np.frombuffer(view.rows, _record(layout, message.point_step))
 
 
 def _rows(message: Any) -> np.ndarray:

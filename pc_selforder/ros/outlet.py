@@ -10,20 +10,16 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Header
 
 from pc_selforder import Reducer
 from pc_selforder.io.pointcloud2 import parse
 from pc_selforder.parameters import REDUCER_PARAMETERS
-from pc_selforder.pictures.colours import Palette, packed_rgb
 from pc_selforder.pipeline.gap import sample_gaps
-from pc_selforder.pipeline.layout import NO_TIME_FIELD, arrange, ranked_points
-from pc_selforder.pipeline.selector import Selection, Selector
+from pc_selforder.pipeline.outputs import Pipeline
+from pc_selforder.pipeline.selector import Selector
 from pc_selforder.ros.health import REPEAT_LOG_S, Health, percentiles
-from pc_selforder.ros.messages import array_message, subset_message
+from pc_selforder.ros.messages import output_message
 from pc_selforder.ros.warmup import load_kernels
-
-TOPIC = "points_reduced"
 
 _HISTORY = 4
 
@@ -39,15 +35,10 @@ class Outlet:
             self._log.info(self.reducer.notice)
         load_kernels(settings["model"], self._log.info)
         self.reducer.warm_up()
-        self._select = Selector(self.reducer, settings)
+        self._pipeline = Pipeline(Selector(self.reducer, settings), self._warn)
         self._figures: dict[str, str] = {}
-        self._palette: Palette | None = None
-
-        self._publishers: list[Publisher] = []
-        self.reduced = self._advertise(TOPIC)
-        self._extras = {k: self._advertise(f"{TOPIC}_{k}") for k in self._select.extra_budgets}
-        self._features = self._advertise("points_features") if settings["features"] else None
-        self._coloured = self._advertise("points_coloured") if settings["features"] else None
+        self._publishers = [self._advertise(output.topic) for output in self._pipeline.outputs]
+        self.reduced = self._publishers[0]
         self._notice_fault()
 
     def close(self) -> None:
@@ -73,54 +64,25 @@ class Outlet:
         # Keep-last overwrites what a stalled subscriber has not taken, so publishing never waits.
         history = self._settings["depth"] + _HISTORY
         overrides = QoSOverridingOptions.with_default_policies()
-        self._publishers.append(
-            self._node.create_publisher(
-                PointCloud2, topic, history, qos_overriding_options=overrides
-            )
+        return self._node.create_publisher(
+            PointCloud2, topic, history, qos_overriding_options=overrides
         )
-        return self._publishers[-1]
 
     def _publish(self, message: PointCloud2) -> None:
-        scan, order = parse(message), self._settings["order"]
-        selection = self._select(scan.xyz)
-
-        def send(publisher: Publisher, budget: int) -> np.ndarray:
-            ranks = arrange(selection.ranking[:budget], order, scan.time)
-            rows = scan.rows.take(selection.ranking[ranks], axis=0)
-            publisher.publish(subset_message(message, rows))
-            return ranks
-
-        ranks = send(self.reduced, selection.budget)
-        self._health.published(self._health.heard_s, time.monotonic())
-        for budget, publisher in self._extras.items():
-            if _is_wanted(publisher):
-                send(publisher, budget)
-        self._publish_features(message.header, selection, ranks)
+        view = parse(message)
+        reduced = self._pipeline(view.xyz, view.time)
+        for output, publisher in zip(self._pipeline.outputs, self._publishers, strict=True):
+            if publisher is self.reduced:
+                publisher.publish(output_message(view, output.make(reduced)))
+                self._health.published(self._health.heard_s, time.monotonic())
+            elif publisher.get_subscription_count():
+                publisher.publish(output_message(view, output.make(reduced)))
         if not self._figures:
-            gaps_m = sample_gaps(selection.xyz, selection.kept)
-            self._figures = _figures(len(selection.xyz), len(ranks), gaps_m)
-        if order == "time" and scan.time is None:
-            self._log.warning(NO_TIME_FIELD, throttle_duration_sec=REPEAT_LOG_S)
+            xyz, kept = reduced.selection.xyz, reduced.selection.kept
+            self._figures = _figures(len(xyz), len(kept), sample_gaps(xyz, kept))
 
-    def _publish_features(self, header: Header, selection: Selection, ranks: np.ndarray) -> None:
-        wanted = [p for p in (self._features, self._coloured) if p is not None and _is_wanted(p)]
-        if not wanted:
-            return
-        features = self.reducer.describe()[ranks]
-        for publisher in wanted:
-            if publisher is self._features:
-                points = ranked_points(selection, ranks, features=features)
-            else:
-                points = ranked_points(selection, ranks, rgb=self._colour(features))
-            publisher.publish(array_message(header, points))
-
-    def _colour(self, features: np.ndarray) -> np.ndarray:
-        if not len(features):
-            return np.empty(0, np.float32)
-        # A first scan of a few points would give a poor palette.
-        if self._palette is None or len(features) > 2 * self._palette.fitted_to:
-            self._palette = Palette(features)
-        return packed_rgb(self._palette(features))
+    def _warn(self, text: str) -> None:
+        self._log.warning(text, throttle_duration_sec=REPEAT_LOG_S)
 
     def _notice_fault(self) -> None:
         if self.reducer.fault and not self._health.fault:
@@ -131,7 +93,3 @@ class Outlet:
 def _figures(points_in: float, points_out: float, gaps_m: np.ndarray) -> dict[str, str]:
     sizes = {"points_in": str(points_in), "points_out": str(points_out)}
     return sizes | percentiles("gap_p{}_m", gaps_m, decimals=3)
-
-
-def _is_wanted(publisher: Publisher) -> bool:
-    return publisher.get_subscription_count() > 0

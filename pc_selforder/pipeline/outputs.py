@@ -1,0 +1,96 @@
+"""The one path from a cloud to its outputs, for the node and for `reduce`.
+
+To add an output, give `Reduced` a method that makes it and `_outputs` a row that names it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from pc_selforder.pictures.colours import Palette, packed_rgb
+from pc_selforder.pipeline.layout import NO_TIME_FIELD, arrange, ranked_points
+from pc_selforder.pipeline.selector import Selector
+
+
+@dataclass(frozen=True)
+class Output:
+    topic: str
+    """Where the node publishes it."""
+    suffix: str | None
+    """What `reduce` adds to the input's topic or file name. None if only the node offers it."""
+    make: Callable[[Reduced], np.ndarray]
+    """Gives either (K,) row numbers of the input or (K,) new points, as a structured array."""
+
+
+class Pipeline:
+    """Selects once for each cloud. `outputs` can then be made from that; the first is the main."""
+
+    def __init__(self, select: Selector, warn: Callable[[str], object]) -> None:
+        self.select, self._warn = select, warn
+        self.outputs = _outputs(select)
+
+    def __call__(self, cloud: np.ndarray, time: np.ndarray | None) -> Reduced:
+        """Reduce a cloud whose points were measured at (N,) `time`, if that is known."""
+        if self.select.settings["order"] == "time" and time is None:
+            self._warn(NO_TIME_FIELD)
+        return Reduced(self.select, cloud, time)
+
+
+class Reduced:
+    """One cloud's selection, good until the next. An output costs nothing until it is made."""
+
+    def __init__(self, select: Selector, cloud: np.ndarray, time: np.ndarray | None) -> None:
+        self.selection = select(cloud)
+        self._reducer, self._order, self._time = select.reducer, select.settings["order"], time
+        self._ranks = self._arrange(self.selection.budget)
+
+    def rows(self) -> np.ndarray:
+        return self.selection.ranking[self._ranks]
+
+    def rows_of_budget(self, budget: int) -> np.ndarray:
+        return self.selection.ranking[self._arrange(budget)]
+
+    def with_features(self) -> np.ndarray:
+        return ranked_points(self.selection, self._ranks, features=self._features)
+
+    def with_colours(self, colour: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return ranked_points(self.selection, self._ranks, rgb=colour(self._features))
+
+    @cached_property
+    def _features(self) -> np.ndarray:
+        return self._reducer.describe()[self._ranks]
+
+    def _arrange(self, budget: int) -> np.ndarray:
+        return arrange(self.selection.ranking[:budget], self._order, self._time)
+
+
+def _outputs(select: Selector) -> list[Output]:
+    outputs = [Output("points_reduced", "", Reduced.rows)]
+    outputs += [
+        Output(f"points_reduced_{k}", f"_{k}", partial(Reduced.rows_of_budget, budget=k))
+        for k in select.extra_budgets
+    ]
+    if select.settings["features"]:
+        outputs += [
+            Output("points_features", "_features", Reduced.with_features),
+            Output("points_coloured", None, partial(Reduced.with_colours, colour=_Colours())),
+        ]
+    return outputs
+
+
+class _Colours:
+    """Turns (K, D) features into (K,) packed colours that mean the same from scan to scan."""
+
+    _palette: Palette | None = None
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        if not len(features):
+            return np.empty(0, np.float32)
+        # A first scan of a few points would give a poor palette.
+        if self._palette is None or len(features) > 2 * self._palette.fitted_to:
+            self._palette = Palette(features)
+        return packed_rgb(self._palette(features))
