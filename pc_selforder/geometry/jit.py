@@ -1,17 +1,14 @@
 """How the geometry is compiled, and the scratch memory it runs in."""
 
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import register_jitable
 
-_PACKAGE = Path(__file__).parents[1]
-_FILES = [*sorted(_PACKAGE.glob("geometry/*.py")), _PACKAGE / "backends/gpu/threads.py"]
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, _FILES)))
+from . import cache
+
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 # Casts. Compiled code lets Python's numbers and numpy's stand for each other, which mypy would not.
@@ -27,15 +24,9 @@ def element(function: Callable[..., Any]) -> Callable[..., Any]:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def salted(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Renamed after the sources, for numba's cache watches only a function's own file."""
-    function.__qualname__ += f"_{_SOURCES:08x}"
-    return function
-
-
 def kernel(function: Callable[..., Any]) -> Any:
     """A CPU loop. It may not allocate, which spares it all reference counting."""
-    return njit(cache=True, nogil=True, **_OPTIONS)(salted(function))
+    return cache.compiled(nogil=True, **_OPTIONS)(function)
 
 
 def cloud_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
+from pc_selforder.geometry.cache import compiled
 from pc_selforder.geometry.cloud import valid_rows
 
 SAMPLES = 1024
@@ -30,7 +30,7 @@ def sample_gaps(xyz: np.ndarray, kept: np.ndarray, samples: int = SAMPLES) -> np
     return np.sqrt(gaps_m2)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _sweep(chosen: np.ndarray, probes: np.ndarray, starts: np.ndarray, gaps_m2: np.ndarray) -> None:
     for probe in range(len(probes)):
         best = np.inf

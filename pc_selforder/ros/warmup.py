@@ -11,6 +11,7 @@ import numpy as np
 from numba.core import event
 
 from pc_selforder import Reducer
+from pc_selforder.geometry.cache import writable_folder
 from pc_selforder.parameters import check_all
 from pc_selforder.pipeline.gap import sample_gaps
 from pc_selforder.pipeline.selector import Selector
@@ -42,10 +43,13 @@ def load_kernels(model: str, announce: Callable[[str], Any]) -> None:
         with event.install_listener("numba:compile", _RefuseToCompile()):
             run_kernels(model)
     except _NotCached:
-        announce("Compiling for this computer. Later starts skip this.")
-        # A failure there needs no report, because the next line meets it again.
-        child = [sys.executable, "-m", __name__, model]
-        subprocess.run(child, stderr=subprocess.DEVNULL, check=False)
+        if writable_folder():
+            announce("Compiling for this computer. Later starts skip this.")
+            # A failure there needs no report, because `run_kernels` meets it again.
+            child = [sys.executable, "-m", __name__, model]
+            subprocess.run(child, stderr=subprocess.DEVNULL, check=False)
+        else:
+            announce("Compiling for this computer.")
         run_kernels(model)
 
 

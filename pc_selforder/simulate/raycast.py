@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from pc_selforder.geometry.cache import compiled
 
 from .world import BALL, BOX, elevation
 
@@ -11,7 +12,7 @@ MISS = 1e9
 SECTORS = 720
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def cast_terrain(
     table: np.ndarray,
     shape: tuple[float, ...],
@@ -44,7 +45,7 @@ def cast_terrain(
     return ranges
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@compiled(fastmath=True, inline="always")
 def _clip(span: tuple[float, float], offset: float, rate: float) -> tuple[float, float]:
     """The part of `span` where offset + t * rate <= 0."""
     if abs(rate) < 1e-12:
@@ -56,7 +57,7 @@ def _clip(span: tuple[float, float], offset: float, rate: float) -> tuple[float,
     )
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _span(solid: np.void, origin: np.ndarray, ray: np.ndarray) -> tuple[float, float]:
     """Where a ray enters and leaves a solid, worked out where the solid spans -1 to 1."""
     cos, sin, half = math.cos(solid["yaw"]), math.sin(solid["yaw"]), solid["half"]
@@ -93,7 +94,7 @@ def _span(solid: np.void, origin: np.ndarray, ray: np.ndarray) -> tuple[float, f
     return max(span[0], (-cross - root) / square), min(span[1], (root - cross) / square)
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def cast_solids(
     solids: np.ndarray, origin: np.ndarray, rays: np.ndarray, ranges: np.ndarray, seed: int
 ) -> np.ndarray:

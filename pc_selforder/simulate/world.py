@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
-from numba import njit
+
+from pc_selforder.geometry.cache import compiled
 
 Triple = tuple[float, float, float]
 
@@ -40,7 +41,7 @@ SOLID = np.dtype(
 RELIEF_CELL_M = 12.0
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _noise(table: np.ndarray, x: float, y: float) -> float:
     """Smooth noise that repeats every 32 units, from a (32, 32) table."""
     i, j = math.floor(x), math.floor(y)
@@ -51,13 +52,13 @@ def _noise(table: np.ndarray, x: float, y: float) -> float:
     return near * (1 - u) + far * u
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def beyond_kerb(shape: tuple[float, ...], x: float, y: float) -> float:
     """Metres from the edge of the nearer road; negative on it."""
     return min(abs(y), abs(x - shape[1])) - shape[0]
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def elevation(table: np.ndarray, shape: tuple[float, ...], x: float, y: float) -> float:
     _, _, kerb_m, pavement_m, relief_m, lumps_m, bank, grade = shape
     z = grade * x + relief_m * _noise(table, x / RELIEF_CELL_M, y / RELIEF_CELL_M)

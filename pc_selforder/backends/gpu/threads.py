@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import cuda
+from numba import config, cuda
 
-from pc_selforder.geometry.jit import int64, salted
+from pc_selforder.geometry.cache import kept, salted
+from pc_selforder.geometry.jit import int64
 from pc_selforder.geometry.table import home
 
 # numba-cuda 0.30 looks this name up when it first compiles, and numpy 2.5 has dropped it.
@@ -22,7 +23,10 @@ MAX_PROBES = 512
 
 
 def gpu_kernel(function: Callable[..., None]) -> Any:
-    return cuda.jit(cache=True)(salted(function))
+    dispatcher = cuda.jit(salted(function))
+    if config.ENABLE_CUDASIM:  # The simulator compiles nothing.
+        return dispatcher
+    return kept(dispatcher, cuda.dispatcher.CUDACache)
 
 
 def gpu_function(function: Callable[..., Any]) -> Any:
