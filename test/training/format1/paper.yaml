@@ -1,0 +1,7 @@
+base: paper
+scorer:
+  points: 32
+  shape: {features: 8}
+  head: {hidden: 8, width: 4}
+  schedule: {steps: 23, batch: 4, learning_rate: 0.001, precision: float32, checkpoint_seconds: 0}
+encoder: {shape: {points: 32}}

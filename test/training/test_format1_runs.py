@@ -1,0 +1,42 @@
+"""Runs that release 0.1.0 left unfinished must go on to the weights that it would have reached."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from pc_selforder import Reducer
+from pc_selforder.simulate import simulate
+from training import pretrain
+
+
+@pytest.fixture
+def resumed(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("format1"), tmp_path / "runs"))
+
+    def weights(name, *flags):
+        flags = "--config", f"{name}.yaml", "--method", "self-ordering", "--out", name, *flags
+        assert pretrain.main([*flags, "--device", "cpu", "--resume"]) == 0
+        return load_file(f"{name}/scorer.safetensors")
+
+    return weights
+
+
+def test_a_run_stopped_at_step_20_of_23_reaches_the_same_weights(resumed):
+    stopped = load_file("paper.run/scorer/checkpoint.safetensors")
+    weights = resumed("paper", "--data", "shapes")
+    for name, expected in load_file("paper.safetensors").items():
+        before = stopped[f"network.{name}"].clone()
+        assert (weights[name] - expected).norm() < 0.01 * (before - expected).norm()
+
+
+def test_the_robots_scorer_stopped_before_its_export_keeps_its_weights(resumed):
+    stopped = load_file("lidar.run/scorer/checkpoint.safetensors")
+    for name, weight in resumed("lidar").items():
+        assert torch.equal(weight, stopped[f"scorer.{name}"])
+    scan = simulate(0, "street", "spin16").xyz
+    assert (
+        len(Reducer(100, backend="cpu", model=Path("lidar").resolve()).select(scan).indices) == 100
+    )
