@@ -9,8 +9,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import jaccard_score
 
 from pc_selforder.simulate import Kind
-from training.data.scans import Labelled
-from training.data.teacher import ground_height
+from training.robot.scans import Labelled
+from training.robot.teacher import ground_height
 
 SETTLE, SPAN = 5, 10
 LINKS_M = (0.5, 0.8, 1.2, 1.8)

@@ -14,7 +14,7 @@ from pc_selforder import Reducer
 from pc_selforder.compare import peers
 from pc_selforder.io import read_cloud
 from pc_selforder.simulate.scan import rotation
-from training.data.kitti import SEMANTIC_PEOPLE, SEMANTIC_VEHICLES, labelled_scans, read_labels
+from training.robot.kitti import SEMANTIC_PEOPLE, SEMANTIC_VEHICLES, labelled_scans, read_labels
 
 BUDGETS = (256, 512, 1024, 2048, 4096, 8192, 16384)
 METHODS = ("pc_selforder", "voxel grid", "random", "farthest point")

@@ -13,11 +13,11 @@ from torch.nn import functional
 
 from pc_selforder.networks.dgcnn import CHANNELS, SLOPE, take
 from pc_selforder.networks.layers import Perceptron
-from training import paper
-from training.objectives.dense_similarity import DenseSimilarity
-from training.objectives.self_ordering import SelfOrdering
-from training.objectives.uld import channel_nce, dissimilarity, equivariant_crop
-from training.protocols.report import device_name
+from training.losses.uld import channel_nce, dissimilarity, equivariant_crop
+from training.papers import recipe
+from training.papers.objectives.dense_similarity import DenseSimilarity
+from training.papers.objectives.self_ordering import SelfOrdering
+from training.report import device_name
 from training.schedule import Schedule
 from training.settings import Settings, load_settings
 from training.step import EAGER_STEPS, Batch, Step
@@ -108,9 +108,9 @@ def warmed_up(settings: Settings, method: str, plain: bool, device: str) -> tupl
     schedule = Schedule(**settings[name]["schedule"])
     if plain:
         schedule = replace(schedule, precision="float32", compile=False, graph=False)
-    objective = (plain_objective if plain else paper.OBJECTIVES[name])(settings[name])
+    objective = (plain_objective if plain else recipe.OBJECTIVES[name])(settings[name])
     clouds = functional.normalize(
-        torch.randn(schedule.batch, paper.cloud_size(settings), 3), dim=-1
+        torch.randn(schedule.batch, recipe.cloud_size(settings), 3), dim=-1
     )
     step = Step(objective, {"xyz": clouds * torch.rand(schedule.batch, 1, 3)}, schedule, device)
     rows = torch.arange(schedule.batch, device=device)

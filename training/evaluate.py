@@ -38,16 +38,17 @@ def parser() -> argparse.ArgumentParser:
 def evaluate(args: argparse.Namespace) -> None:
     import torch
 
-    from training import export
-    from training.data.shapes import read_shapes
-    from training.protocols import report
+    from training import export, report
+    from training.papers.data.shapes import read_shapes
 
     if args.points < 32:
         raise ValueError(f"--points must be 32 or more, but is {args.points}")
     shapes = read_shapes(args.data, args.points, args.split, args.classes)
     torch.manual_seed(args.seed)
     with export.new_folder(args.out) as folder:
-        tables = import_module(f"training.protocols.{args.protocol}").run(args, shapes, folder)
+        tables = import_module(f"training.papers.protocols.{args.protocol}").run(
+            args, shapes, folder
+        )
         report.write(folder, tables, args, {"shapes": len(shapes.test["xyz"])})
     report.show(tables, args.out)
 

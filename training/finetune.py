@@ -24,8 +24,7 @@ def parser() -> argparse.ArgumentParser:
 def finetune(args: argparse.Namespace) -> None:
     import torch
 
-    from training import export
-    from training.protocols import report
+    from training import export, report
     from training.tasks.job import Job
 
     flags = [f"{args.task}.{flag}" for flag in args.set]

@@ -67,10 +67,10 @@ def pretrain(args: argparse.Namespace) -> None:
 
 
 def _real_scans(args: argparse.Namespace, stack: ExitStack) -> list[Path]:
-    from training.data.recordings import staged, taught_scans
+    from training.robot.recordings import as_files, taught_scans
 
     return (
-        stack.enter_context(staged(taught_scans(args.data, args.topic, args.up)))
+        stack.enter_context(as_files(taught_scans(args.data, args.topic, args.up)))
         if args.data
         else []
     )
@@ -84,14 +84,14 @@ def _lidar(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bo
     """Returns whether this is the rank that wrote --out."""
     from pc_selforder.model import open_model
     from pc_selforder.parameters import check
-    from training import export, lidar
-    from training.before_after import before_and_after
-    from training.data.recordings import held_out
-    from training.protocols import report
+    from training import export, report
+    from training.robot import recipe
+    from training.robot.before_after import before_and_after
+    from training.robot.recordings import held_out
 
     gain = check("gain", settings["gain"] or -1)
     onward = args.model or (args.data and not args.scratch)
-    start = lidar.starting_model(args.model or "") if onward else None
+    start = recipe.starting_model(args.model or "") if onward else None
     files = _real_scans(args, stack)
     files, tested = held_out(files) if start and files else (files, [])
     record = {"real scans": len(files), "from": start and start.folder.name, "settings": settings}
@@ -101,12 +101,12 @@ def _lidar(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bo
     ):
         run = args.seed, args.device, logs, start
         if "scorer" in METHODS[args.method]:
-            scorer = lidar.train_scorer(settings, files, *run)
+            scorer = recipe.train_scorer(settings, files, *run)
             export.write_network(model, "scorer", scorer, _origin(args, record))
         else:
             export.copy_network(model, "scorer", start or open_model())
         if "encoder" in METHODS[args.method]:
-            encoder = lidar.train_encoder(settings, files, model.onnx("scorer").read_bytes(), *run)
+            encoder = recipe.train_encoder(settings, files, model.onnx("scorer").read_bytes(), *run)
             export.write_network(model, "encoder", encoder, _origin(args, record))
         else:
             export.copy_network(model, "encoder", start or open_model())
@@ -124,18 +124,19 @@ def _lidar(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bo
 def _paper(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bool:
     """Returns whether this is the rank that wrote --out."""
     from pc_selforder.model import open_model
-    from training import export, paper
-    from training.data.shapes import read_shapes, reader_for
+    from training import export
+    from training.papers import recipe
+    from training.papers.data.shapes import read_shapes, reader_for
 
     if args.model:
         raise ValueError("--model goes with the lidar settings; the papers train from scratch")
     for name in METHODS[args.method]:
-        paper.new_objective(name, settings, args.seed)  # It refuses settings that contradict.
+        recipe.new_objective(name, settings, args.seed)  # It refuses settings that contradict.
     clouds, files = None, []
     if args.data and reader_for(args.data):
-        shapes = read_shapes(args.data, paper.cloud_size(settings), args.split, args.classes)
+        shapes = read_shapes(args.data, recipe.cloud_size(settings), args.split, args.classes)
         clouds = shapes.train["xyz"]
-        if clouds.shape[1] < paper.cloud_size(settings):
+        if clouds.shape[1] < recipe.cloud_size(settings):
             raise ValueError(
                 f"the shapes in {args.data} have {clouds.shape[1]} points; "
                 "set scorer.points and encoder.shape.points to no more"
@@ -148,10 +149,12 @@ def _paper(args: argparse.Namespace, settings: Settings, stack: ExitStack) -> bo
         command.training_run(args, record, load_settings(settings["base"])) as (out, logs),
         export.new_model(out, 1.0, "top-k") as model,
     ):
-        clouds = paper.scan_clouds(settings, files, args.seed) if clouds is None else clouds
+        clouds = recipe.scan_clouds(settings, files, args.seed) if clouds is None else clouds
         for name, lender in (("scorer", "self-ordering"), ("encoder", "lidar")):
             if name in METHODS[args.method]:
-                network, reached = paper.train(name, settings, clouds, args.seed, args.device, logs)
+                network, reached = recipe.train(
+                    name, settings, clouds, args.seed, args.device, logs
+                )
                 export.write_network(model, name, network, _origin(args, record | reached))
             else:
                 export.copy_network(model, name, open_model(lender))

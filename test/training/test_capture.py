@@ -4,9 +4,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from training.objectives.dense_similarity import uld_net
-from training.objectives.labels import CloudLabels, PointLabels
-from training.objectives.self_ordering import SelfOrdering
+from training.papers.objectives.dense_similarity import uld_net
+from training.papers.objectives.labels import CloudLabels, PointLabels
+from training.papers.objectives.self_ordering import SelfOrdering
 from training.settings import load_settings
 from training.tasks import (
     classification,

@@ -13,8 +13,8 @@ from pc_selforder.model import open_model
 from pc_selforder.networks import load_network
 from pc_selforder.simulate import Kind, simulate
 from training import finetune, pretrain
-from training.data import kitti, recordings, teacher
-from training.objectives.features import matching
+from training.robot import kitti, recordings, teacher
+from training.robot.features import matching
 
 CALIBRATION = "R0_rect: 1 0 0 0 1 0 0 0 1\nTr_velo_to_cam: 0 -1 0 0 0 0 -1 0 1 0 0 0\n"
 # A box 4 m long, 2 m wide and 1.5 m high, standing 1.7 m below the LiDAR at x = 10, y = 3.

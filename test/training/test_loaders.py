@@ -7,9 +7,9 @@ import pytest
 import torch
 import trimesh
 
-from training.data.blocks import read_scenes
-from training.data.dataset import IGNORED, Dataset, share_of_each_class
-from training.data.shapes import read_shapes
+from training.papers.data.blocks import read_scenes
+from training.papers.data.dataset import IGNORED, Dataset, share_of_each_class
+from training.papers.data.shapes import read_shapes
 
 
 def write(path, content):

@@ -25,8 +25,8 @@ import sys, torch
 from safetensors.torch import save_file
 from training import ranks
 from training.loop import fit
-from training.objectives.dense_similarity import DenseSimilarity
-from training.objectives.self_ordering import SelfOrdering
+from training.papers.objectives.dense_similarity import DenseSimilarity
+from training.papers.objectives.self_ordering import SelfOrdering
 from training.schedule import Schedule
 from training.settings import load_settings
 

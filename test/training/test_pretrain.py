@@ -13,7 +13,9 @@ from pc_selforder.backends.onnx import OnnxNetwork
 from pc_selforder.model import open_model
 from pc_selforder.networks import load_network
 from pc_selforder.simulate import simulate
-from training import lidar, paper, pretrain
+from training import pretrain
+from training.papers import recipe as paper
+from training.robot import recipe as lidar
 
 TINY = """
 scorer: {scans: 2, schedule: {steps: 5, batch: 64}}

@@ -10,10 +10,11 @@ import torch
 from scipy.spatial import cKDTree
 from torch import nn
 
-from training import evaluate, finetune, orderings
-from training.data.dataset import IGNORED
-from training.metrics import accuracy, chamfer, mean_average_precision, overlaps
-from training.protocols.encoders import NOISY
+from training import evaluate, finetune
+from training.papers import orderings
+from training.papers.data.dataset import IGNORED
+from training.papers.metrics import accuracy, chamfer, mean_average_precision, overlaps
+from training.papers.protocols.encoders import NOISY
 from training.tasks.cover import places
 from training.tasks.job import load_encoder, load_task_network
 from training.tasks.parts import shape_overlap

@@ -9,8 +9,9 @@ import torch
 from torch.autograd import gradcheck
 
 from pc_selforder.networks import PointScorer
-from training.objectives.self_ordering import SelfOrdering, mil_nce, pool_prefixes, prefix_sizes
-from training.objectives.sinkhorn import sorting_plan
+from training.losses.contrast import mil_nce
+from training.papers.objectives.self_ordering import SelfOrdering, pool_prefixes, prefix_sizes
+from training.papers.objectives.sinkhorn import sorting_plan
 from training.settings import load_settings
 
 

@@ -9,9 +9,9 @@ from scipy.spatial import cKDTree
 from torch.autograd import gradcheck
 
 from pc_selforder.networks.dgcnn import Dgcnn, DynamicEdgeConv, smallest, smallest_by_minima
-from training.data.augment import Augmentation, cuboid, dropped, interpolation, subsample
-from training.objectives.dense_similarity import DenseSimilarity, uld_net
-from training.objectives.uld import EQUAL, UldLosses, channel_nce, dissimilarity, equivariant_crop
+from training.losses.uld import EQUAL, UldLosses, channel_nce, dissimilarity, equivariant_crop
+from training.papers.data.augment import Augmentation, cuboid, dropped, interpolation, subsample
+from training.papers.objectives.dense_similarity import DenseSimilarity, uld_net
 from training.settings import load_settings
 
 B, N, D = 3, 8, 5

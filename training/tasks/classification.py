@@ -6,9 +6,9 @@ from torch import Tensor, nn
 
 from pc_selforder.networks.dgcnn import EDGE_FEATURES, SLOPE, Dgcnn
 from pc_selforder.networks.layers import Perceptron
-from training.data.dataset import select, share_of_each_class
-from training.metrics import accuracy
-from training.objectives.labels import CloudLabels
+from training.papers.data.dataset import select, share_of_each_class
+from training.papers.metrics import accuracy
+from training.papers.objectives.labels import CloudLabels
 from training.tasks.job import Job, Table, in_batches
 
 

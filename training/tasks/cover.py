@@ -12,8 +12,8 @@ from torch.nn import functional
 from pc_selforder.networks import Dgcnn
 from pc_selforder.networks.layers import Perceptron
 from pc_selforder.networks.pointnet import PointNet
-from training.objectives.labels import Augmented
-from training.orderings import guided_cover
+from training.papers.objectives.labels import Augmented
+from training.papers.orderings import guided_cover
 from training.tasks.job import Job, Table, describe, in_batches, load_encoder
 
 COMPONENTS = 96  # of the encoder's features, in which neighbours are searched

@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from pc_selforder.model import open_model
 from pc_selforder.networks import Dgcnn, load_network
 from training import checkpoint
-from training.data.dataset import Clouds, Dataset
-from training.data.shapes import read_shapes
 from training.loop import fit
+from training.papers.data.dataset import Clouds, Dataset
+from training.papers.data.shapes import read_shapes
+from training.report import Table  # noqa: F401
 from training.schedule import Schedule
 from training.settings import Settings
 from training.step import quick_bfloat16
@@ -23,7 +24,6 @@ from training.tasks import TASKS
 
 NETWORK = "network.safetensors"
 POINTS_AT_ONCE = 8192  # on a CPU, where more would leave the cache
-Table = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from torch.nn import functional
 
 from pc_selforder.networks.dgcnn import squared_distances, take
 from pc_selforder.networks.layers import Perceptron, max_pool
-from training.objectives.labels import Augmented
-from training.objectives.self_ordering import pool_prefixes
-from training.orderings import one_by_one
-from training.protocols.orderings import judge_ordering
+from training.papers.objectives.labels import Augmented
+from training.papers.objectives.self_ordering import pool_prefixes
+from training.papers.orderings import one_by_one
+from training.papers.protocols.orderings import judge_ordering
 from training.settings import Settings
 from training.tasks import pointnet
 from training.tasks.job import Job, Table, load_task_network

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from training.metrics import overlaps
-from training.objectives.labels import PointLabels
+from training.papers.metrics import overlaps
+from training.papers.objectives.labels import PointLabels
 from training.tasks.job import Job, Table, in_batches
 from training.tasks.scenes import Network
 

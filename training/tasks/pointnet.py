@@ -6,9 +6,9 @@ from torch import Tensor, nn
 
 from pc_selforder.networks.layers import Perceptron
 from pc_selforder.networks.pointnet import PointNet
-from training.data.dataset import Clouds, Dataset
-from training.metrics import accuracy
-from training.objectives.labels import CloudLabels
+from training.papers.data.dataset import Clouds, Dataset
+from training.papers.metrics import accuracy
+from training.papers.objectives.labels import CloudLabels
 from training.tasks.job import Job, Table, in_batches
 
 

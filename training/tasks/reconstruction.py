@@ -4,9 +4,9 @@ from torch import Tensor, nn
 
 from pc_selforder.networks.layers import Perceptron
 from pc_selforder.networks.pointnet import PointNet
-from training.data.dataset import Clouds
-from training.metrics import chamfer
-from training.objectives.labels import Augmented
+from training.papers.data.dataset import Clouds
+from training.papers.metrics import chamfer
+from training.papers.objectives.labels import Augmented
 from training.tasks.job import Job, Table, in_batches
 from training.tasks.pointnet import train_judge
 

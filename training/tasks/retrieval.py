@@ -5,10 +5,10 @@ from torch import Tensor, nn
 
 from pc_selforder.networks.dgcnn import squared_distances, take
 from pc_selforder.networks.layers import Perceptron, max_pool
-from training.data.dataset import Clouds
-from training.metrics import mean_average_precision
-from training.objectives.labels import CloudLabels
-from training.orderings import farthest_points
+from training.papers.data.dataset import Clouds
+from training.papers.metrics import mean_average_precision
+from training.papers.objectives.labels import CloudLabels
+from training.papers.orderings import farthest_points
 from training.tasks.job import Job, Table, in_batches
 from training.tasks.pointnet import train_judge
 

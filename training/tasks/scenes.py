@@ -7,10 +7,10 @@ from torch import Tensor, nn
 
 from pc_selforder.networks.dgcnn import SLOPE, Dgcnn
 from pc_selforder.networks.layers import Perceptron, max_pool
-from training.data.blocks import read_scenes
-from training.data.dataset import IGNORED
-from training.metrics import accuracy, overlaps
-from training.objectives.labels import PointLabels
+from training.papers.data.blocks import read_scenes
+from training.papers.data.dataset import IGNORED
+from training.papers.metrics import accuracy, overlaps
+from training.papers.objectives.labels import PointLabels
 from training.tasks.job import Job, Table, in_batches
 
 

@@ -6,8 +6,8 @@ from torch.nn import functional
 
 from pc_selforder.networks import EdgeEncoder
 from pc_selforder.simulate import Kind
-from training.data.teacher import UNKNOWN
-from training.objectives.uld import UldLosses
+from training.losses.uld import UldLosses
+from training.robot.teacher import UNKNOWN
 
 # Rare kinds count for more, or the features would spend nothing on them.
 RARE = {Kind.PERSON: 5.0, Kind.POLE: 3.0, Kind.OBSTACLE: 2.0, Kind.VEHICLE: 1.5}

@@ -8,8 +8,8 @@ from scipy.spatial import cKDTree
 
 from pc_selforder.backends.cpu import CpuBackend
 from pc_selforder.backends.onnx import OnnxNetwork
-from training.data.scans import Labelled, augmented, draw_scan
-from training.data.teacher import UNKNOWN
+from training.robot.scans import Labelled, augmented, draw_scan
+from training.robot.teacher import UNKNOWN
 
 POINTS = 1024
 PIECES = 4

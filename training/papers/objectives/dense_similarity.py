@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from pc_selforder.networks.dgcnn import SLOPE, Dgcnn, take
-from training.data.augment import (
+from training.losses.uld import UldLosses, equivariant_crop
+from training.papers.data.augment import (
     ANCHORS,
     Augmentation,
     cuboid,
@@ -12,7 +13,6 @@ from training.data.augment import (
     subsample,
     to_unit_sphere,
 )
-from training.objectives.uld import UldLosses, equivariant_crop
 from training.settings import Settings
 
 

@@ -14,8 +14,8 @@ from pc_selforder.geometry.frame import level_frame, upright
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.io import read_scans
 from pc_selforder.parameters import PARAMETERS, check
-from training.data.scans import Labelled
-from training.data.teacher import teach
+from training.robot.scans import Labelled
+from training.robot.teacher import teach
 
 MIN_POINTS = 100
 MAX_SCANS = 200  # Consecutive scans are much alike, so more would add time and little else.
@@ -48,7 +48,7 @@ def taught_scans(path: Path, topic: str | None, up: Iterable[float]) -> Iterator
 
 
 @contextmanager
-def staged(scans: Iterable[Labelled]) -> Iterator[list[Path]]:
+def as_files(scans: Iterable[Labelled]) -> Iterator[list[Path]]:
     """The scans as temporary files, for `scans.load_scan`."""
     with TemporaryDirectory() as folder:
         files: list[Path] = []

@@ -11,9 +11,9 @@ from pc_selforder.geometry.frame import level_frame
 from pc_selforder.geometry.grid import build_grid, leaf_row
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.simulate import Kind
-from training.data.prepare import Examples
-from training.data.scans import Labelled, augmented, draw_scan
-from training.data.teacher import UNKNOWN
+from training.prepare import Examples
+from training.robot.scans import Labelled, augmented, draw_scan
+from training.robot.teacher import UNKNOWN
 
 # Each kind's score, and its weight in the loss. Small things are cheap to keep and costly to miss.
 WORTH = {

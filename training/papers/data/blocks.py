@@ -7,8 +7,8 @@ import numpy as np
 from tqdm import tqdm
 
 from pc_selforder.io import read_cloud
-from training.data.dataset import IGNORED, Dataset, stacked
-from training.data.kitti import read_labels
+from training.papers.data.dataset import IGNORED, Dataset, stacked
+from training.robot.kitti import read_labels
 
 MIN_POINTS = 100  # in a block to train on
 ROOM_BLOCK_M, STREET_BLOCK_M = 1.0, 10.0

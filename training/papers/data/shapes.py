@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from training.data.dataset import Dataset, in_unit_sphere, resampled, stacked
-from training.data.digits import read_digits
+from training.papers.data.dataset import Dataset, in_unit_sphere, resampled, stacked
+from training.papers.data.digits import read_digits
 
 SIDES = ("train", "test")
 SHAPENET_TEST_SHARE = 0.15

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from pc_selforder.networks.dgcnn import flat_rows, take
 from pc_selforder.networks.layers import Perceptron, max_pool
-from training.objectives.self_ordering import mil_nce
+from training.losses.contrast import mil_nce
 
 TEMPERATURE = 0.1
 CONTRAST_TEMPERATURE = 0.2

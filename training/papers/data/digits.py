@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from training.data.dataset import Dataset, in_unit_sphere, resampled, stacked
+from training.papers.data.dataset import Dataset, in_unit_sphere, resampled, stacked
 
 SIDE, DEPTH = 28, 8  # pixels
 TEST_EVERY = 6  # 3D MNIST tests on 1,000 of its 6,000 digits

@@ -4,14 +4,13 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from pc_selforder.networks.dgcnn import take
 from pc_selforder.networks.layers import Perceptron, max_pool
 from pc_selforder.networks.pointnet import PointNet, PointScorer
-from training import ranks
-from training.data.augment import Augmentation, move, subsample
-from training.objectives.sinkhorn import sorting_plan
+from training.losses.contrast import mil_nce
+from training.papers.data.augment import Augmentation, move, subsample
+from training.papers.objectives.sinkhorn import sorting_plan
 from training.settings import Settings
 
 
@@ -26,19 +25,6 @@ def pool_prefixes(features: Tensor, sizes: list[int]) -> Tensor:
     for part in features.split(lengths, 1)[:-1]:
         pooled.append(torch.maximum(pooled[-1], max_pool(part)) if pooled else max_pool(part))
     return torch.stack(pooled, 1)
-
-
-def mil_nce(clouds: Tensor, prefixes: Tensor, phi: float, nested: bool) -> Tensor:
-    """Equations 7 and 8 on (B, E) clouds and (B, M, E) prefixes, as a mean over the clouds.
-
-    Level k's positives are the cloud's prefix k and, if `nested`, the prefixes inside it. Its
-    negatives are the same prefixes of every other cloud, on every rank.
-    """
-    clouds, prefixes = (functional.normalize(part, dim=-1) for part in (clouds, prefixes))
-    similarity = (clouds[:, None, None] * ranks.gather(prefixes)).sum(-1) / phi
-    if nested:
-        similarity = similarity.logcumsumexp(-1)
-    return -similarity.log_softmax(1).diagonal().mean(-1).sum()
 
 
 class SelfOrdering(nn.Module):

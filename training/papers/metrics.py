@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score
 from torch import Tensor
 
 from pc_selforder.networks.dgcnn import squared_distances, take
-from training.data.dataset import IGNORED
+from training.papers.data.dataset import IGNORED
 
 
 def accuracy(predicted: Tensor, labels: Tensor) -> float:

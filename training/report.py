@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from tabulate import tabulate
 
 from training.export import write_json
-from training.tasks.job import Table
 
 RESULTS = "results.json"
+Table = dict[str, dict[str, float]]  # {row: {column: value}}
 
 
 def device_name(device: str) -> str:

@@ -17,10 +17,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from pc_selforder.networks import Dgcnn
-from training.data.dataset import VALIDATION_SHARE, Clouds, Dataset, share_of_each_class
-from training.data.objects import read_objects
-from training.metrics import accuracy
-from training.protocols.report import plot_lines
+from training.papers.data.dataset import VALIDATION_SHARE, Clouds, Dataset, share_of_each_class
+from training.papers.data.objects import read_objects
+from training.papers.metrics import accuracy
+from training.report import plot_lines
 from training.tasks.job import Table, describe, load_encoder
 
 # The authors' code measures the second.

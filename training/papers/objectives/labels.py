@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.data.augment import Augmentation, dropped, subsample
-from training.data.dataset import IGNORED
+from training.papers.data.augment import Augmentation, dropped, subsample
+from training.papers.data.dataset import IGNORED
 from training.settings import Settings
 
 

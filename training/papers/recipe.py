@@ -11,12 +11,12 @@ from torch import Tensor
 
 from pc_selforder.backends.self_ordering import unit_cloud
 from pc_selforder.geometry.jit import Scratch
-from training.data.dataset import resampled
-from training.data.prepare import Examples, prepare
-from training.data.scans import augmented, draw_scan
 from training.loop import fit
-from training.objectives.dense_similarity import uld_net
-from training.objectives.self_ordering import SelfOrdering
+from training.papers.data.dataset import resampled
+from training.papers.objectives.dense_similarity import uld_net
+from training.papers.objectives.self_ordering import SelfOrdering
+from training.prepare import Examples, prepare
+from training.robot.scans import augmented, draw_scan
 from training.schedule import Schedule
 from training.settings import Settings
 

@@ -9,9 +9,9 @@ import numpy as np
 from pc_selforder.io import read_cloud
 from pc_selforder.io.files import naming
 from pc_selforder.simulate import Kind
-from training.data.recordings import MAX_SCANS, levelled
-from training.data.scans import Labelled
-from training.data.teacher import ON_GROUND_M, UNKNOWN, ground_height
+from training.robot.recordings import MAX_SCANS, levelled
+from training.robot.scans import Labelled
+from training.robot.teacher import ON_GROUND_M, UNKNOWN, ground_height
 
 PEOPLE = ("pedestrian", "person", "person_sitting", "cyclist")
 SEMANTIC_PEOPLE = (11, 15, 30, 31, 32, 253, 254, 255)  # bicycles and motorcycles too

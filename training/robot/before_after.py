@@ -7,7 +7,7 @@ from scipy.spatial import cKDTree
 
 from pc_selforder import Reducer
 from pc_selforder.simulate import Kind, things
-from training.data.scans import Labelled, augmented, load_scan, with_things
+from training.robot.scans import Labelled, augmented, load_scan, with_things
 
 BUDGET = 4096
 MATCH_M = 0.5

@@ -46,7 +46,7 @@ def simulated_scan(rng: np.random.Generator) -> Labelled:
 
 @lru_cache(maxsize=32)
 def load_scan(path: Path) -> Labelled:
-    """One that `recordings.staged` wrote."""
+    """One that `recordings.as_files` wrote."""
     with np.load(path) as arrays:
         return Labelled(**arrays)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from training.data.dataset import Clouds, in_unit_sphere, resampled, stacked
+from training.papers.data.dataset import Clouds, in_unit_sphere, resampled, stacked
 
 KEYS = ("xyz", "counts", "name", "fold")
 

@@ -15,10 +15,10 @@ from tqdm import tqdm
 from pc_selforder.model import open_model
 from pc_selforder.networks import PointScorer, load_network
 from pc_selforder.networks.dgcnn import take
-from training import orderings
-from training.data.dataset import Clouds, Dataset
-from training.orderings import Ordering
-from training.protocols.report import plot_lines
+from training.papers import orderings
+from training.papers.data.dataset import Clouds, Dataset
+from training.papers.orderings import Ordering
+from training.report import plot_lines
 from training.tasks.job import NETWORK, Table, in_batches, load_task_network
 
 TIMED_CLOUDS = 32

@@ -12,11 +12,11 @@ from torch import Tensor
 
 from pc_selforder.model import Model, open_model
 from pc_selforder.networks import CellScorer, EdgeEncoder, load_network
-from training.data import cells, views
-from training.data.prepare import Examples, prepare
 from training.loop import fit
-from training.objectives.features import SceneFeatures
-from training.objectives.scoring import CellScoring
+from training.prepare import Examples, prepare
+from training.robot import cells, views
+from training.robot.features import SceneFeatures
+from training.robot.scoring import CellScoring
 from training.schedule import Schedule
 from training.settings import Settings
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from training.data.augment import to_unit_sphere
+from training.papers.data.augment import to_unit_sphere
 
 IGNORED = -1  # a point without a label
 VALIDATION_SHARE = 0.1

@@ -1,1 +1,0 @@
-"""Scans, and the training examples made from them with the robot's own code."""

@@ -1,0 +1,1 @@
+"""The losses that both the robot's model and the papers learn from."""

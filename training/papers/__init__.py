@@ -1,0 +1,1 @@
+"""The two papers as published, with their data sets, judges and protocols."""

@@ -1,0 +1,1 @@
+"""The papers' data sets, and random views of their clouds."""
