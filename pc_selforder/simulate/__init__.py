@@ -1,7 +1,8 @@
-"""A LiDAR simulator: ray-cast streets and rooms, for the demo, the tests and training."""
+"""A LiDAR simulator: ray-cast scenes in any weather, for the demo, the tests and training."""
 
-from .scan import SCENES, Scan, simulate
+from .scan import SCENES, Scan, scan_world, simulate
 from .sensors import SENSORS
-from .world import Kind
+from .weather import WEATHERS
+from .world import Kind, World
 
-__all__ = ["SCENES", "SENSORS", "Kind", "Scan", "simulate"]
+__all__ = ["SCENES", "SENSORS", "WEATHERS", "Kind", "Scan", "World", "scan_world", "simulate"]

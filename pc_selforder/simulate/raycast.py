@@ -1,4 +1,4 @@
-"""Finds where rays from one origin meet the terrain and the solids."""
+"""Finds where rays from one origin meet the terrain, the pits and the solids."""
 
 import math
 
@@ -6,22 +6,25 @@ import numpy as np
 
 from pc_selforder.geometry.cache import compiled
 
-from .world import BALL, BOX, elevation
+from .terrain import PLAIN_SLOPE, Shape, elevation
+from .world import BALL, BOX
 
 MISS = 1e9
-SECTORS = 720
+SECTORS = 720  # of bearing: a solid is tried only against the rays of those that it covers
+RIM_M = 0.03  # A return less far down a pit than this cannot be told from the floor.
 
 
 @compiled(fastmath=True)
 def cast_terrain(
     table: np.ndarray,
-    shape: tuple[float, ...],
+    shape: Shape,
     origin: np.ndarray,
     rays: np.ndarray,
     reach_m: float,
 ) -> np.ndarray:
     """(N,) range to the terrain along (N, 3) unit `rays`, or MISS."""
     ranges = np.full(len(rays), MISS)
+    steepest = PLAIN_SLOPE + shape.hill_slope + abs(shape.ramp_grade)
     for i in range(len(rays)):
         dx, dy, dz = rays[i]
         above, t = 0.0, 0.0
@@ -41,7 +44,7 @@ def cast_terrain(
                 ranges[i] = t
                 break
             above = t
-            t += max(clearance / max(0.25 - dz, 0.1), 0.15 + 0.02 * t)
+            t += max(clearance / max(steepest - dz, 0.1), 0.15 + 0.02 * t)
     return ranges
 
 
@@ -58,13 +61,16 @@ def _clip(span: tuple[float, float], offset: float, rate: float) -> tuple[float,
 
 
 @compiled(fastmath=True)
-def _span(solid: np.void, origin: np.ndarray, ray: np.ndarray) -> tuple[float, float]:
-    """Where a ray enters and leaves a solid, worked out where the solid spans -1 to 1."""
+def _span(solid: np.void, origin: np.ndarray, lift: float, ray: np.ndarray) -> tuple[float, float]:
+    """Where a ray from `lift` above `origin` enters and leaves a solid.
+
+    It is worked out where the solid is unsheared and spans -1 to 1.
+    """
     cos, sin, half = math.cos(solid["yaw"]), math.sin(solid["yaw"]), solid["half"]
     ox, oy, oz = (
         origin[0] - solid["centre"][0],
         origin[1] - solid["centre"][1],
-        origin[2] - solid["centre"][2],
+        origin[2] + lift - solid["centre"][2],
     )
     x, y, z = (cos * ox + sin * oy) / half[0], (cos * oy - sin * ox) / half[1], oz / half[2]
     u, v, w = (
@@ -72,6 +78,8 @@ def _span(solid: np.void, origin: np.ndarray, ray: np.ndarray) -> tuple[float, f
         (cos * ray[1] - sin * ray[0]) / half[1],
         ray[2] / half[2],
     )
+    shear_x, shear_y = solid["slope"][0] * half[0] / half[2], solid["slope"][1] * half[1] / half[2]
+    z, w = z - shear_x * x - shear_y * y, w - shear_x * u - shear_y * v
     span = _clip(_clip((-MISS, MISS), z - 1, w), -z - 1, -w)
     if solid["shape"] == BOX:
         lean, corner = solid["taper"] / 2, 2 - solid["chamfer"]
@@ -95,10 +103,55 @@ def _span(solid: np.void, origin: np.ndarray, ray: np.ndarray) -> tuple[float, f
 
 
 @compiled(fastmath=True)
-def cast_solids(
-    solids: np.ndarray, origin: np.ndarray, rays: np.ndarray, ranges: np.ndarray, seed: int
+def sink_into_pits(
+    pits: np.ndarray,
+    table: np.ndarray,
+    shape: Shape,
+    origin: np.ndarray,
+    rays: np.ndarray,
+    ranges: np.ndarray,
 ) -> np.ndarray:
-    """Shorten `ranges` where a solid is nearer. Returns (N,): the solid each ray hit, or -1."""
+    """Lengthen `ranges` that end on terrain that was dug away. Returns (N,): the pit, or -1."""
+    sunk = np.full(len(rays), -1)
+    for i in np.flatnonzero(ranges < MISS):
+        for number in range(len(pits)):
+            enter, leave = _span(pits[number], origin, 0.0, rays[i])
+            if enter < ranges[i] < leave:
+                x, y, z = origin + leave * rays[i]
+                depth = elevation(table, shape, x, y) - z
+                ranges[i] = leave if depth > -RIM_M else MISS
+                sunk[i] = number if depth > RIM_M else -1
+    return sunk
+
+
+def cast_solids(
+    solids: np.ndarray,
+    origin: np.ndarray,
+    rays: np.ndarray,
+    ranges: np.ndarray,
+    seed: int,
+    bounce_m: np.ndarray | None = None,
+) -> np.ndarray:
+    """Shorten `ranges` where a solid is nearer. Returns (N,): the solid each ray hit, or -1.
+
+    With `bounce_m`, each ray glances off a level mirror at that range, and is cast from there.
+    """
+    if bounce_m is None:
+        return _cast_solids(solids, origin, rays, np.zeros(len(rays)), ranges, seed)
+    return _cast_solids(solids, origin, rays * (1, 1, -1), bounce_m, ranges, seed)
+
+
+@compiled(fastmath=True)
+def _cast_solids(
+    solids: np.ndarray,
+    origin: np.ndarray,
+    rays: np.ndarray,
+    bounce_m: np.ndarray,
+    ranges: np.ndarray,
+    seed: int,
+) -> np.ndarray:
+    # A bounced ray comes from the sensor's mirror image, straight below it, so sectors still hold.
+    lifts = -2 * bounce_m * rays[:, 2]
     np.random.seed(seed)
     sector = (
         np.floor(np.arctan2(rays[:, 1], rays[:, 0]) / math.tau * SECTORS).astype(np.int64) % SECTORS
@@ -107,18 +160,20 @@ def cast_solids(
     starts = np.searchsorted(sector[by_sector], np.arange(SECTORS + 1))
     hit = np.full(len(rays), -1)
     for number, solid in enumerate(solids):
-        dx, dy, dz = solid["centre"] - origin
+        dx, dy, height = solid["centre"] - origin
         distance, radius = math.hypot(dx, dy), math.hypot(solid["half"][0], solid["half"][1])
-        bounds = math.hypot(radius, solid["half"][2])
+        rise = math.hypot(solid["slope"][0], solid["slope"][1]) * radius
+        bounds = math.hypot(radius, solid["half"][2] + rise)
         width = math.asin(radius / distance) if distance > radius else math.pi
         first = math.floor((math.atan2(dy, dx) - width) / math.tau * SECTORS)
         for turn in range(first, first + min(int(width / math.pi * SECTORS) + 2, SECTORS)):
             for i in by_sector[starts[turn % SECTORS] : starts[turn % SECTORS + 1]]:
+                dz = height - lifts[i]
                 along = dx * rays[i, 0] + dy * rays[i, 1] + dz * rays[i, 2]
                 if along - bounds > ranges[i] or distance**2 + dz**2 - along**2 > bounds**2:
                     continue
-                enter, leave = _span(solid, origin, rays[i])
-                if enter <= 0 or enter >= leave or np.random.random() < solid["clear"]:
+                enter, leave = _span(solid, origin, lifts[i], rays[i])
+                if enter <= bounce_m[i] or enter >= leave or np.random.random() < solid["clear"]:
                     continue
                 enter += solid["depth_m"] * np.random.exponential(1.0)
                 if enter < min(leave, ranges[i]):

@@ -1,16 +1,27 @@
 """Mounts a sensor in a scene and takes one scan."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
-from .raycast import cast_solids, cast_terrain
-from .scenes import room, street
-from .sensors import SENSORS, beams
-from .world import Kind, World
+from . import indoors, outdoors
+from .returns import observe
+from .sensors import SENSORS, Sensor, beams
+from .weather import WEATHERS
+from .world import World
 
-SCENES = {"street": street, "room": room}
+SCENES = {
+    "street": outdoors.street,
+    "room": indoors.room,
+    "hills": outdoors.hills,
+    "bridge": outdoors.bridge,
+    "forest": outdoors.forest,
+    "warehouse": indoors.warehouse,
+    "mezzanine": indoors.mezzanine,
+    "dock": indoors.dock,
+}
 
 
 @dataclass(frozen=True)
@@ -18,7 +29,13 @@ class Scan:
     xyz: np.ndarray  # (N, 3) float32, metres, in the sensor's frame
     ring: np.ndarray  # (N,) uint16
     kind: np.ndarray  # (N,) uint8, a Kind
-    thing: np.ndarray  # (N,) int32: which object was hit; 0 for the terrain
+    thing: np.ndarray  # (N,) int32: which object or hole was hit; 0 for ground and noise
+    pose: np.ndarray  # (4, 4) from the sensor's frame to the scene's. `pose[2, :3]` is up.
+
+    @property
+    def in_scene(self) -> np.ndarray:
+        """(N, 3) the points in the scene's frame, where a hall's lowest floor is at z = 0."""
+        return self.xyz @ self.pose[:3, :3].T + self.pose[:3, 3]
 
 
 def rotation(yaw: float, pitch: float, roll: float) -> np.ndarray:
@@ -36,36 +53,62 @@ def rotation(yaw: float, pitch: float, roll: float) -> np.ndarray:
     return matrix
 
 
-def _observe(
-    world: World, origin: np.ndarray, rays: np.ndarray, reach_m: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each ray its range (infinite for no return), the kind it hit and the thing."""
-    terrain, solids = world.terrain, world.solids()
-    ranges = cast_terrain(terrain.table, terrain.shape, origin, rays, reach_m)
-    hit = cast_solids(solids, origin, rays, ranges, int(rng.integers(2**31)))
-    ground = hit < 0
-    kind = np.where(ground, Kind.GROUND, solids["kind"][hit]).astype(np.uint8)
-    x, y = origin[:2, None] + rays[:, :2].T * ranges
-    beyond = np.minimum(np.abs(y), np.abs(x - terrain.crossing_m)) - terrain.half_width_m
-    kind[ground & (np.abs(beyond) < 0.1) & (terrain.kerb_m > 0.06)] = Kind.KERB
-    grass = ground & (beyond > terrain.pavement_m)
-    blades = terrain.grass_m * rng.random(len(rays)) ** 3 / np.maximum(np.abs(rays[:, 2]), 0.15)
-    ranges[grass] -= np.minimum(blades, ranges / 4)[grass]
-    # Far, grazing ground returns little light.
-    dark = np.where(
-        ground, (ranges / world.between(45, 130)) ** 4, solids["dark"][hit]
-    ) + world.between(0, 0.1)
-    ranges[(rng.random(len(rays)) < dark) | (ranges > reach_m) | (ranges < 0.3)] = np.inf
-    # Wet road and glossy paint throw ghosts below the ground; dust and rain return early.
-    ghost = (
-        (rays[:, 2] < 0)
-        & (kind == Kind.VEHICLE)
-        & (rng.random(len(rays)) < world.between(-0.004, 0.004))
+def _require(name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise ValueError(f"the simulator has no {name!r}; choose from {', '.join(known)}")
+
+
+def _mount(
+    world: World, sensor: Sensor, advance_m: float, height_m: float | None, pitch: float
+) -> np.ndarray:
+    """(4, 4) the sensor's pose: leaning with its floor, and never quite true."""
+    on_a_car = world.has_road and world.chance(sensor.car_share)
+    # Drawn even when one is given, so that a given height changes nothing else.
+    usual_m = world.between(1.5, 2.3) if on_a_car else world.between(*sensor.height_m)
+    errors = world.rng.normal(0, 0.015 if world.chance(0.8) else 0.1, 2)
+    ahead, left = np.arctan(world.slope(world.track, advance_m, 0, world.heading))
+    pose = np.eye(4)
+    pose[:3, :3] = rotation(world.heading, errors[0] + pitch - ahead, errors[1] + left)
+    pose[0, 3] = advance_m
+    pose[2, 3] = world.track(advance_m, 0) + (usual_m if height_m is None else height_m)
+    return pose
+
+
+def scan_world(
+    world: World,
+    seed: int,
+    sensor: str = "spin64",
+    advance_m: float = 0.0,
+    *,
+    weather: str = "clear",
+    height_m: float | None = None,
+) -> Scan:
+    """One scan of `world`, from `height_m` above its floor at x = `advance_m`."""
+    _require(sensor, SENSORS)
+    _require(weather, WEATHERS)
+    if height_m is not None and not height_m > 0:
+        raise ValueError(f"height_m is {height_m}, but the sensor must be above its floor")
+    # Three streams, so that the scene is the same in any weather and all along a drive: the
+    # world's own, one for what lasts through the drive, and one for this scan's noise.
+    model, lasting = SENSORS[sensor], np.random.default_rng([seed, 0, 1])
+    rng = np.random.default_rng([seed, int(abs(advance_m) * 1000)])
+    rays, ring = beams(sensor, world.rng if model.repeats else rng)
+    pitch = math.radians(lasting.uniform(*model.pitch_deg))
+    pose = _mount(world, model, advance_m, height_m, pitch)
+    reach_m, noise_m, ring_error_m = (
+        world.between(*span) for span in (model.reach_m, model.noise_m, model.ring_error_m)
     )
-    stray = ghost | (rng.random(len(rays)) < world.between(-0.0004, 0.0003))
-    ranges[stray] *= rng.uniform(0.4, 2, stray.sum())
-    kind[stray] = Kind.NOISE
-    return ranges, kind, np.where(ground | stray, 0, solids["thing"][hit]).astype(np.int32)
+    noise_per_m2 = lasting.uniform(*model.noise_per_m2)
+
+    returns = observe(world, pose[:3, 3].copy(), rays @ pose[:3, :3].T, reach_m, rng)
+    error_m = rng.normal(0, 1, len(rays))
+    for effect in WEATHERS[weather]:
+        effect(returns, world, lasting, rng)
+    error_m *= noise_m + noise_per_m2 * np.minimum(returns.ranges, reach_m) ** 2
+    ranges = returns.ranges + (error_m + world.rng.normal(0, ring_error_m, ring.max() + 1)[ring])
+    seen = np.repeat(np.arange(len(rays)), returns.copies * np.isfinite(ranges))
+    xyz = (rays[seen] * ranges[seen, None]).astype(np.float32)
+    return Scan(xyz, ring[seen], returns.kind[seen], returns.thing[seen], pose)
 
 
 def simulate(
@@ -73,28 +116,11 @@ def simulate(
     scene: str = "street",
     sensor: str = "spin64",
     advance_m: float = 0.0,
+    *,
+    weather: str = "clear",
+    height_m: float | None = None,
 ) -> Scan:
     """One scan. The seed fixes the scene and the mount; `advance_m` drives the sensor forward."""
-    for name, known in ((scene, SCENES), (sensor, SENSORS)):
-        if name not in known:
-            raise ValueError(f"the simulator has no {name!r}; choose from {', '.join(known)}")
+    _require(scene, SCENES)
     world = SCENES[scene](np.random.default_rng(seed))
-    rays, ring = beams(sensor, world.rng)
-    on_a_car = scene == "street" and world.chance(0.8)
-    height_m = world.between(1.5, 2.3) if on_a_car else world.between(0.3, 1.6)
-    origin = np.array([advance_m, 0, world.ground(advance_m, 0) + height_m])
-    mount = rotation(0, *world.rng.normal(0, 0.015 if world.chance(0.8) else 0.1, 2))
-    reach_m, noise_m, ring_error_m = (
-        world.between(70, 120),
-        world.between(0.005, 0.025),
-        world.between(0, 0.04),
-    )
-    rng = np.random.default_rng([seed, int(abs(advance_m) * 1000)])
-    ranges, kind, thing = _observe(world, origin, rays @ mount.T, reach_m, rng)
-    ranges += (
-        rng.normal(0, noise_m, len(rays)) + world.rng.normal(0, ring_error_m, ring.max() + 1)[ring]
-    )
-    seen = np.isfinite(ranges)
-    return Scan(
-        (rays[seen] * ranges[seen, None]).astype(np.float32), ring[seen], kind[seen], thing[seen]
-    )
+    return scan_world(world, seed, sensor, advance_m, weather=weather, height_m=height_m)

@@ -1,29 +1,33 @@
-"""What a scene is made of: a terrain, and solids that stand on it."""
+"""What a scene is made of: a terrain, solids that stand on it, and pits dug into it."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 import numpy as np
 
-from pc_selforder.geometry.cache import compiled
+from .terrain import Terrain, elevation
 
+Span = tuple[float, float]
 Triple = tuple[float, float, float]
 
 
 class Kind(IntEnum):
     """What a ray hit."""
 
-    GROUND = 0
+    GROUND = 0  # ramps, decks and upper floors too
     KERB = 1
-    BUILDING = 2
+    BUILDING = 2  # ceilings, racks and stairs going up too
     PLANT = 3
     VEHICLE = 4
     PERSON = 5  # bicycles too
     POLE = 6
-    OBSTACLE = 7  # boxes, cones, bars
+    OBSTACLE = 7  # boxes, cones, bars, empty pallets
     FURNITURE = 8
-    NOISE = 9
+    NOISE = 9  # every false return: reflections, rain, snow and dust
+    HOLE = 10  # under the floor around it: in a hole, on a drop-off's face, on stairs going down
+    WIRE = 11  # chains and thin bars too
 
 
 BOX, BALL, TUBE = 0, 1, 2
@@ -35,72 +39,32 @@ SOLID = np.dtype(
         ("centre", "f8", 3),
         ("half", "f8", 3),
         ("yaw", "f8"),
+        ("slope", "f8", 2),  # a shear: the rise per metre along the solid's own x and y
     ]
     + [(name, "f8") for name in ("taper", "chamfer", "depth_m", "clear", "dark", "rough_m")]
 )
-RELIEF_CELL_M = 12.0
-
-
-@compiled(fastmath=True)
-def _noise(table: np.ndarray, x: float, y: float) -> float:
-    """Smooth noise that repeats every 32 units, from a (32, 32) table."""
-    i, j = math.floor(x), math.floor(y)
-    u, v = x - i, y - j
-    u, v = u * u * (3 - 2 * u), v * v * (3 - 2 * v)
-    near = table[i & 31, j & 31] * (1 - v) + table[i & 31, (j + 1) & 31] * v
-    far = table[(i + 1) & 31, j & 31] * (1 - v) + table[(i + 1) & 31, (j + 1) & 31] * v
-    return near * (1 - u) + far * u
-
-
-@compiled(fastmath=True)
-def beyond_kerb(shape: tuple[float, ...], x: float, y: float) -> float:
-    """Metres from the edge of the nearer road; negative on it."""
-    return min(abs(y), abs(x - shape[1])) - shape[0]
-
-
-@compiled(fastmath=True)
-def elevation(table: np.ndarray, shape: tuple[float, ...], x: float, y: float) -> float:
-    _, _, kerb_m, pavement_m, relief_m, lumps_m, bank, grade = shape
-    z = grade * x + relief_m * _noise(table, x / RELIEF_CELL_M, y / RELIEF_CELL_M)
-    beyond = beyond_kerb(shape, x, y)
-    if beyond < 0:
-        return z - 0.015 * beyond
-    verge = beyond - pavement_m
-    if verge > 0:
-        z += lumps_m * min(verge, 1.0) * _noise(table, x * 0.8, y * 0.8)
-        z += bank * min(verge, 6.0) * _noise(table, x / 40, y / 20)
-    return z + kerb_m
-
-
-@dataclass
-class Terrain:
-    """Two crossing roads with kerbs, pavements and uneven verges. The default is a flat floor."""
-
-    table: np.ndarray = field(default_factory=lambda: np.zeros((32, 32)))
-    half_width_m: float = 0.0
-    crossing_m: float = 1e4
-    kerb_m: float = 0.0
-    pavement_m: float = 1e4
-    relief_m: float = 0.0
-    lumps_m: float = 0.0
-    bank: float = 0.0
-    grade: float = 0.0
-    grass_m: float = 0.0
-
-    @property
-    def shape(self) -> tuple[float, ...]:
-        road = self.half_width_m, self.crossing_m, self.kerb_m, self.pavement_m
-        return tuple(map(float, (*road, self.relief_m, self.lumps_m, self.bank, self.grade)))
+LANE_M = 0.8  # Things are scattered no nearer than this to the sensor's path.
+PIT_LIP_M = 1.0  # A pit reaches this far above the ground, to cut through its bumps.
 
 
 class World:
-    """A scene being built: `place` starts a thing, and `add` gives it parts in its own frame."""
+    """A scene being built: `place` starts a thing, and `add` gives it parts in its own frame.
+
+    The sensor travels along the x axis.
+    """
 
     def __init__(self, rng: np.random.Generator, terrain: Terrain | None = None) -> None:
         self.rng, self.terrain = rng, terrain or Terrain()
         self.floor_m = 0.0  # lifts what is placed next, for standing things on a real scan
+        self.has_road = False  # so the sensor may be on a car
+        self.leans = False  # whether things and the sensor follow the ground's slope
+        self.heading = 0.0  # the sensor's yaw
+        self.path: list[Span] = []  # corners (x, z) of the sensor's floor, if not the terrain
         self._parts: list[tuple[object, ...]] = []
-        self._things, self._kind, self._pose = 0, Kind.BUILDING, (0.0, 0.0, 0.0, 0.0)
+        self._pits: list[tuple[object, ...]] = []
+        self._reserved: list[tuple[float, ...]] = []
+        self._things, self._kind = 0, Kind.BUILDING
+        self._pose, self._slope = (0.0, 0.0, 0.0, 0.0), (0.0, 0.0)
 
     def between(self, low: float, high: float) -> float:
         return low + (high - low) * self.rng.random()
@@ -108,13 +72,66 @@ class World:
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
+    def spaced(self, start: float, end: float, low: float, high: float) -> Iterator[float]:
+        while (start := start + self.between(low, high)) < end:
+            yield start
+
     def ground(self, x: float, y: float) -> float:
         return self.floor_m + elevation(self.terrain.table, self.terrain.shape, float(x), float(y))
 
+    def track(self, x: float, y: float) -> float:
+        """The height of the floor that the sensor stands on."""
+        return float(np.interp(x, *np.transpose(self.path))) if self.path else self.ground(x, y)
+
+    def slope(self, floor: Callable[[float, float], float], x: float, y: float, yaw: float) -> Span:
+        """The rise per metre ahead and to the left that a thing on `floor` takes."""
+        if not self.leans:
+            return 0.0, 0.0
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        ahead = floor(x + cos, y + sin) - floor(x - cos, y - sin)
+        left = floor(x - sin, y + cos) - floor(x + sin, y - cos)
+        return ahead / 2, left / 2
+
+    @contextmanager
+    def storey(self, z: float) -> Iterator[None]:
+        """What is placed inside this block stands on a level floor at height `z`."""
+        outside = self.terrain, self.floor_m, self._reserved
+        self.terrain, self.floor_m, self._reserved = Terrain(), z, []
+        yield
+        self.terrain, self.floor_m, self._reserved = outside
+
+    def reserve(self, length: float, width: float, ahead: float = 0.0) -> None:
+        """Keep what is scattered later off a rectangle, centred `ahead` of the current thing."""
+        x, y, _ = self._to_world((ahead, 0, 0))
+        yaw = self._pose[3]
+        self._reserved.append((x, y, math.cos(yaw), math.sin(yaw), length / 2, width / 2))
+
+    def is_free(self, x: float, y: float, margin_m: float = 0.3) -> bool:
+        return not any(
+            abs(cos * (x - cx) + sin * (y - cy)) < half_length + margin_m
+            and abs(cos * (y - cy) - sin * (x - cx)) < half_width + margin_m
+            for cx, cy, cos, sin, half_length, half_width in self._reserved
+        )
+
+    def scatter(
+        self,
+        build: Callable[["World", float, float], None],
+        count: float,
+        xs: Span,
+        ys: Span,
+        lane_m: float = LANE_M,
+    ) -> None:
+        """Build about `count` things at random free places."""
+        for _ in range(self.rng.poisson(count)):
+            x, y = self.between(*xs), self.between(*ys)
+            if abs(y) > lane_m and self.is_free(x, y):
+                build(self, x, y)
+
     def place(self, kind: Kind, x: float, y: float, yaw: float | None = None) -> "World":
+        yaw = self.between(0, math.tau) if yaw is None else yaw
         self._things += 1
-        self._kind = kind
-        self._pose = x, y, self.ground(x, y), self.between(0, math.tau) if yaw is None else yaw
+        self._kind, self._pose = kind, (x, y, self.ground(x, y), yaw)
+        self._slope = self.slope(self.ground, x, y, yaw)
         return self
 
     def add(
@@ -123,6 +140,8 @@ class World:
         foot: Triple,
         size: Triple,
         *,
+        kind: Kind | None = None,
+        grade: float = 0.0,
         taper: float = 0.0,
         chamfer: float = 0.0,
         depth_m: float = 0.0,
@@ -130,22 +149,33 @@ class World:
         dark: float = 0.0,
         rough_m: float = 0.0,
     ) -> None:
-        """Add a solid whose underside is centred on `foot`.
+        """Add a solid whose underside is centred on `foot`, and rises by `grade` along its length.
 
         A box narrows upward by the share `taper`, and loses the share `chamfer` at its corners.
         Rays sink `depth_m` into it on average, as into leaves. The share `clear` passes through,
         the share `dark` never returns, and the rest get `rough_m` of extra range noise.
         """
-        x, y, z, yaw = self._pose
-        cos, sin = math.cos(yaw), math.sin(yaw)
-        centre = (
-            x + cos * foot[0] - sin * foot[1],
-            y + sin * foot[0] + cos * foot[1],
-            z + foot[2] + size[2] / 2,
-        )
+        x, y, z = self._to_world(foot)
+        name = shape, int(self._kind if kind is None else kind), self._things
         half = size[0] / 2, size[1] / 2, size[2] / 2
+        slope = self._slope[0] + grade, self._slope[1]
         surface = taper, chamfer, depth_m, clear, dark, rough_m
-        self._parts.append((shape, int(self._kind), self._things, centre, half, yaw, *surface))
+        self._parts.append((*name, (x, y, z + half[2]), half, self._pose[3], slope, *surface))
+
+    def dig(self, shape: int, foot: Triple, length: float, width: float) -> None:
+        """Take the terrain away above `foot`, which lies under it."""
+        self.add(shape, foot, (length, width, PIT_LIP_M - foot[2]))
+        self._pits.append(self._parts.pop())
 
     def solids(self) -> np.ndarray:
         return np.array(self._parts, SOLID)
+
+    def pits(self) -> np.ndarray:
+        return np.array(self._pits, SOLID)
+
+    def _to_world(self, point: Triple) -> Triple:
+        x, y, z, yaw = self._pose
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        ahead, left, up = point
+        rise = self._slope[0] * ahead + self._slope[1] * left
+        return x + cos * ahead - sin * left, y + sin * ahead + cos * left, z + up + rise

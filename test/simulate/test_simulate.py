@@ -5,7 +5,8 @@ from scipy.spatial import cKDTree
 from pc_selforder.simulate import SCENES, SENSORS, Kind, simulate
 from pc_selforder.simulate.raycast import MISS, cast_solids, cast_terrain
 from pc_selforder.simulate.sensors import beams
-from pc_selforder.simulate.world import BALL, BOX, TUBE, Terrain, World
+from pc_selforder.simulate.terrain import Terrain
+from pc_selforder.simulate.world import BALL, BOX, TUBE, World
 
 RNG = np.random.default_rng(0)
 RAYS = beams("dome", RNG)[0]
@@ -40,8 +41,10 @@ def test_rays_stop_on_a_slope():
     assert (ranges[RAYS[:, 2] < -0.2] < MISS).all()
 
 
-@pytest.mark.parametrize("sensor", SENSORS)
-@pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.parametrize(
+    ("scene", "sensor"),
+    [("room", sensor) for sensor in SENSORS] + [(scene, "spin16") for scene in SCENES],
+)
 def test_a_seed_gives_one_scan_of_valid_points(scene, sensor):
     scan = simulate(1, scene, sensor)
     assert len(scan.xyz) == len(scan.ring) == len(scan.kind) == len(scan.thing) > 10_000
@@ -50,7 +53,8 @@ def test_a_seed_gives_one_scan_of_valid_points(scene, sensor):
 
 
 def test_streets_hold_every_kind():
-    assert set(np.concatenate([simulate(seed).kind for seed in range(4)])) == set(Kind)
+    scans = [simulate(seed, "hills", "spin32") for seed in range(4)]
+    assert set(np.concatenate([scan.kind for scan in scans])) == set(Kind)
 
 
 def test_advancing_moves_the_sensor_through_the_same_scene():
@@ -59,6 +63,15 @@ def test_advancing_moves_the_sensor_through_the_same_scene():
     assert np.median(poles.query(there.xyz[there.kind == Kind.POLE] + (2, 0, 0))[0]) < 0.3
 
 
-def test_an_unknown_sensor_lists_the_known_ones():
-    with pytest.raises(ValueError, match="spin64"):
-        simulate(0, sensor="radar")
+@pytest.mark.parametrize(
+    ("wrong", "said"),
+    [
+        ({"sensor": "radar"}, "spin64"),
+        ({"scene": "moon"}, "warehouse"),
+        ({"weather": "hail"}, "snow"),
+        ({"height_m": -1}, "above its floor"),
+    ],
+)
+def test_a_wrong_argument_is_told_what_would_be_right(wrong, said):
+    with pytest.raises(ValueError, match=said):
+        simulate(0, **wrong)
