@@ -1,7 +1,6 @@
 """Tensors and a JSON note in one safetensors file, replaced in a single move."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +8,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from pc_selforder.io.atomic import atomic
+
 
 def write(path: Path, tensors: dict[str, Tensor], note: dict[str, Any]) -> None:
-    partial = path.with_suffix(".partial")
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with partial.open("wb") as file:
-        file.write(save(tensors, {"note": json.dumps(note)}))
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    with atomic(path) as draft:
+        draft.write_bytes(save(tensors, {"note": json.dumps(note)}))
 
 
 def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -3,8 +3,8 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from training import command
 
@@ -35,20 +35,35 @@ def parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _orderers_and_judges(args: argparse.Namespace) -> tuple[dict[str, Any], list[Any]]:
+    from pc_selforder.model import open_model
+    from pc_selforder.networks import load_network
+    from training.tasks.job import NETWORK, load_task_network
+
+    def orderer(name: str) -> Any:
+        from_task = Path(name, NETWORK).is_file()
+        return load_task_network(name) if from_task else load_network(open_model(name), "scorer")
+
+    judges = [load_task_network(folder).to(args.device) for folder in args.judge]
+    return {name: orderer(name).to(args.device) for name in args.model}, judges
+
+
 def evaluate(args: argparse.Namespace) -> None:
     import torch
 
     from training import export, report
     from training.papers.data.shapes import read_shapes
+    from training.papers.protocols import encoders, orderings
 
     if args.points < 32:
         raise ValueError(f"--points must be 32 or more, but is {args.points}")
     shapes = read_shapes(args.data, args.points, args.split, args.classes)
     torch.manual_seed(args.seed)
     with export.new_folder(args.out) as folder:
-        tables = import_module(f"training.papers.protocols.{args.protocol}").run(
-            args, shapes, folder
-        )
+        if args.protocol == "orderings":
+            tables = orderings.run(args, shapes, folder, *_orderers_and_judges(args))
+        else:
+            tables = encoders.run(args, shapes, folder)
         report.write(folder, tables, args, {"shapes": len(shapes.test["xyz"])})
     report.show(tables, args.out)
 

@@ -4,7 +4,6 @@ import copy
 import json
 import logging
 import shutil
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from typing import Any
 import torch
 from safetensors.torch import save
 
+from pc_selforder.io.atomic import atomic
 from pc_selforder.model import FORMAT, KINDS, MANIFEST, Model
 
 # The oldest supported ONNX Runtime and TensorRT read these.
@@ -99,11 +99,9 @@ def copy_network(model: Model, name: str, source: Model) -> None:
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
     """A folder to fill, under a temporary name. It becomes `folder` only if the block completes."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as temporary:
-        Path(temporary, "new").mkdir()
-        yield Path(temporary, "new")
-        Path(temporary, "new").rename(folder)
+    with atomic(folder) as draft:
+        draft.mkdir()
+        yield draft
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

@@ -1,12 +1,13 @@
 """Training on several processes under torchrun. On one process, all of it does nothing."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 
 def count() -> int:
@@ -34,6 +35,12 @@ def joined(device: str) -> Iterator[None]:
 
 
 class _Sum(torch.autograd.Function):
+    """The sum over the ranks, with its gradient.
+
+    torch.distributed.nn has one, but torch 2.13 deprecates it and refuses it under torch.compile,
+    and its successor is private.
+    """
+
     @staticmethod
     def forward(context: Any, values: Tensor) -> Tensor:
         values = values.clone(memory_format=torch.contiguous_format)
@@ -62,15 +69,6 @@ def shard(values: Tensor) -> Tensor:
     return values.chunk(count())[rank()] if count() > 1 else values
 
 
-def average_gradients(parameters: Iterable[nn.Parameter]) -> None:
-    if count() > 1:
-        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
-        averaged = mean(torch.cat([gradient.flatten() for gradient in gradients]))
-        parts = averaged.split([gradient.numel() for gradient in gradients])
-        for gradient, part in zip(gradients, parts, strict=True):
-            gradient.copy_(part.view_as(gradient))
-
-
 class _SharedNorm(nn.BatchNorm1d):
     """Normalises (M, C) rows over all ranks. torch's SyncBatchNorm does not run on CPUs."""
 
@@ -89,7 +87,12 @@ class _SharedNorm(nn.BatchNorm1d):
         return (wide * self.weight + self.bias if self.affine else wide).to(values.dtype)
 
 
-def share_norms(module: nn.Module) -> None:
+def shared(module: nn.Module) -> nn.Module:
+    """What to call in its place, so that the ranks share its moments and its gradients."""
+    if count() == 1:
+        return module
     for layer in module.modules():
-        if count() > 1 and type(layer) is nn.BatchNorm1d:
+        if type(layer) is nn.BatchNorm1d:
             layer.__class__ = _SharedNorm
+    # A loss whose factor is 0 leaves its heads unused.
+    return DistributedDataParallel(module, find_unused_parameters=True)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from training import ranks
+from training.fused.steps import fused_on
 from training.schedule import Schedule
 
 Batch = dict[str, Tensor]
@@ -30,12 +31,11 @@ class Step:
     ) -> None:
         self.device, self._schedule = torch.device(device), schedule
         on_gpu = self.device.type == "cuda"
-        ranks.share_norms(objective.to(device).train())
         self._examples = {name: values.to(device) for name, values in examples.items()}
         self._draw: Callable[[Batch], Batch] = getattr(objective, "draw", dict)
-        self._losses: Callable[[Batch], Batch] = objective
+        self._losses: Callable[[Batch], Batch] = ranks.shared(objective.to(device).train())
         if schedule.compile and on_gpu:
-            self._losses = torch.compile(objective, dynamic=False)
+            self._losses = torch.compile(self._losses, dynamic=False)
         self._mixed = schedule.precision == "bfloat16" or (
             schedule.precision == "auto" and quick_bfloat16(self.device)
         )
@@ -79,10 +79,10 @@ class Step:
         self.optimiser.zero_grad()
         batch = {name: part.index_select(0, self._rows) for name, part in self._examples.items()}
         batch = {name: ranks.shard(part) for name, part in self._draw(batch).items()}
-        with torch.autocast(self.device.type, torch.bfloat16, self._mixed, cache_enabled=False):
+        mixed = torch.autocast(self.device.type, torch.bfloat16, self._mixed, cache_enabled=False)
+        with mixed, fused_on(self.device):
             losses = self._losses(batch | {"done": self._done})
         torch.stack(list(losses.values())).sum().backward()
-        ranks.average_gradients(self._parameters)
         if self._schedule.clip:
             nn.utils.clip_grad_norm_(self._parameters, self._schedule.clip)
         self.optimiser.step()

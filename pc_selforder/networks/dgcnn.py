@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pc_selforder.networks import fused
 from pc_selforder.networks.layers import Perceptron, max_and_mean, max_pool
+from pc_selforder.networks.steps import replaceable
 
 SLOPE = 0.2
 CHANNELS = 64
@@ -65,17 +65,17 @@ class DynamicEdgeConv(nn.Module):
         self.rest = Perceptron(*[CHANNELS] * layers, slope=SLOPE)
 
     def forward(self, hidden: Tensor) -> Tensor:
-        hidden, (norm, rectify) = hidden.to(self.offset.weight.dtype), self.norm
+        hidden = hidden.to(self.offset.weight.dtype)
         count = self.training_neighbours if self.training else self.neighbours
         # Neighbours differ by little, and half precision would round that away.
         with torch.autocast("cuda" if hidden.is_cuda else "cpu", enabled=False):
             offered = self.offset(hidden)
             base = self.centre(hidden) - offered
-        if fused.applies(hidden, norm):
-            parts = offered, base, fused.nearest(hidden, count)
-            if not self.rest:
-                return rectify(fused.normalised_max(norm, count, *parts))
-            return self.rest.pooled(fused.rectified_edges(norm, SLOPE, *parts))
+        return self.over_edges(hidden, offered, base, count)
+
+    @replaceable
+    def over_edges(self, hidden: Tensor, offered: Tensor, base: Tensor, count: int) -> Tensor:
+        """The maxima over each point's `count` edges, which start as `offered[j] + base[i]`."""
         rows = smallest(squared_distances(hidden.detach(), hidden.detach()), count)
         edges = take(offered, rows) + base[:, :, None]
         return max_pool(self.rest(self.norm(edges.flatten(0, 2)).view_as(edges)))

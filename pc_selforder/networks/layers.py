@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from pc_selforder.networks import fused
+from pc_selforder.networks.steps import replaceable
 
 
 class Perceptron(nn.Sequential):
@@ -30,24 +30,20 @@ class Perceptron(nn.Sequential):
         rows = super().forward(values.flatten(0, -2))
         return rows.view(*values.shape[:-1], rows.shape[-1])
 
+    @replaceable
     def pooled(self, values: Tensor) -> Tensor:
         """(B, ..., K, C) values to the maxima of the result over K. It must end in its ReLU."""
-        *layers, norm, rectify = self
-        if not fused.applies(values, norm):
-            return max_pool(self(values))
-        rows = nn.Sequential(*layers)(values.flatten(0, -2))
-        maxima = fused.normalised_max(norm, values.shape[-2], rows.unflatten(0, (len(values), -1)))
-        return rectify(maxima).view(*values.shape[:-2], -1)
+        return max_pool(self(values))
 
 
+@replaceable
 def max_pool(values: Tensor) -> Tensor:
     """(..., K, C) values to their (..., C) maxima."""
     # Not amax: its gradient finds the winner by equality, which compiled bfloat16 can break.
-    return fused.max_and_mean(values)[0] if fused.applies(values) else values.max(-2).values
+    return values.max(-2).values
 
 
+@replaceable
 def max_and_mean(values: Tensor) -> Tensor:
     """(..., K, C) values to their maxima and then their means, (..., 2 C)."""
-    if fused.applies(values):
-        return torch.cat(fused.max_and_mean(values), -1)
     return torch.cat([max_pool(values), values.mean(-2)], -1)

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 
-from pc_selforder.networks import fused
 from training import pretrain
 
 CLASSES = ("ball", "plate", "rod", "disc")
@@ -24,18 +23,6 @@ def one_thread():
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
-
-
-@pytest.fixture
-def plainly(monkeypatch):
-    """Calls a function as a GPU would run it, without the CPU's fused steps."""
-
-    def call(work, *arguments):
-        with monkeypatch.context() as patch:
-            patch.setattr(fused, "applies", lambda *_: False)
-            return work(*arguments)
-
-    return call
 
 
 @pytest.fixture(scope="session")

@@ -4,19 +4,16 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from training.papers.networks.heads import Classifier, Segmenter
+from training.papers.networks.judges import Autoencoder, PointNetClassifier, Retriever
+from training.papers.networks.samplers import GuidedCover, Queries
+from training.papers.objectives.agreement import Agreement
 from training.papers.objectives.dense_similarity import uld_net
 from training.papers.objectives.labels import CloudLabels, PointLabels
+from training.papers.objectives.placing import Placing
+from training.papers.objectives.rebuilding import Rebuilding
 from training.papers.objectives.self_ordering import SelfOrdering
 from training.settings import load_settings
-from training.tasks import (
-    classification,
-    cover,
-    ordering,
-    pointnet,
-    reconstruction,
-    retrieval,
-    scenes,
-)
 
 TASKS = load_settings("tasks", presets=["tasks"])
 ENCODER = {"features": 200, "neighbours": 4, "points": 64}
@@ -39,18 +36,12 @@ OBJECTIVES = {
     "straight-through": lambda: scorer("gradient=straight-through", "augment_prefixes=true"),
     "uld-net": encoder,
     "sampled": lambda: encoder("sample.size=24", "augment.turns=z", "losses.contrast=1"),
-    "cover": lambda: cover.Placing(cover.Network(2, 8, 3), TASKS["cover"] | {"sample": 32}),
-    "classification": lambda: CloudLabels(
-        classification.Network(ENCODER, 2), TASKS["classification"]
-    ),
-    "scenes": lambda: PointLabels(scenes.Network(ENCODER, 3, 2), TASKS["scenes"]),
-    "retrieval": lambda: CloudLabels(retrieval.Network(2), TASKS["retrieval"]),
-    "reconstruction": lambda: reconstruction.Rebuilding(
-        reconstruction.Network(8, 64), TASKS["reconstruction"]
-    ),
-    "ordering": lambda: ordering.Agreement(
-        ordering.Network(8, 32), pointnet.Network(8, 2), TASKS["ordering"]
-    ),
+    "cover": lambda: Placing(GuidedCover(2, 8, 3), TASKS["cover"] | {"sample": 32}),
+    "classification": lambda: CloudLabels(Classifier(ENCODER, 2), TASKS["classification"]),
+    "scenes": lambda: PointLabels(Segmenter(ENCODER, 3, 2), TASKS["scenes"]),
+    "retrieval": lambda: CloudLabels(Retriever(2), TASKS["retrieval"]),
+    "reconstruction": lambda: Rebuilding(Autoencoder(8, 64), TASKS["reconstruction"]),
+    "ordering": lambda: Agreement(Queries(8, 32), PointNetClassifier(8, 2), TASKS["ordering"]),
 }
 
 
@@ -73,12 +64,12 @@ def step(objective, batch):
 
 
 @pytest.mark.parametrize("name", OBJECTIVES)
-def test_a_mixed_precision_step_stays_on_its_device(plainly, name):
+def test_a_mixed_precision_step_stays_on_its_device(name):
     objective, xyz = OBJECTIVES[name]().train(), torch.randn(4, 64, 3)
     labels = torch.randint(2, (4, 64))
     batch = {"xyz": xyz, "extra": xyz, "label": labels[:, 0], "point_label": labels}
     with Operations() as operations:
-        loss = plainly(step, objective, batch | {"place": xyz[:, 0]})
+        loss = step(objective, batch | {"place": xyz[:, 0]})
     assert "mm" in operations.seen
     assert not operations.seen & FORBIDDEN
     assert loss.isfinite()

@@ -7,9 +7,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pc_selforder.networks import Dgcnn, fused
+from pc_selforder.networks import Dgcnn
 from pc_selforder.networks.dgcnn import DynamicEdgeConv
 from pc_selforder.networks.layers import Perceptron, max_and_mean
+from training.fused.functions import nearest
+from training.fused.steps import fused_on
+from training.loop import fit
+from training.schedule import Schedule
 
 
 def with_random_norms(network):
@@ -30,6 +34,18 @@ def everything(network, method, values):
     return result, gradients, list(network.buffers())
 
 
+def summarised(node):
+    """Whether a fused step lies anywhere behind this node of the autograd graph."""
+    behind = (summarised(parent) for parent, _ in node.next_functions if parent)
+    return "_Summary" in node.name() or any(behind)
+
+
+@pytest.fixture
+def fusing():
+    with fused_on("cpu"):
+        yield
+
+
 @pytest.mark.parametrize("training", [True, False])
 @pytest.mark.parametrize(
     ("build", "method", "shape"),
@@ -41,12 +57,17 @@ def everything(network, method, values):
         (lambda: Dgcnn(200, 3, 20), "pooled", (2, 20, 3)),
     ],
 )
-def test_results_gradients_and_moments_are_plain_torchs(plainly, build, method, shape, training):
+def test_results_gradients_and_moments_are_plain_torchs(build, method, shape, training):
     case = with_random_norms(build()).double().train(training), method, torch.randn(shape).double()
-    torch.testing.assert_close(everything(*case), plainly(everything, *case))
+    plain = everything(*case)
+    with fused_on("cpu"):
+        fused = everything(*case)
+    torch.testing.assert_close(fused, plain)
+    assert summarised(fused[0].grad_fn)
+    assert not summarised(plain[0].grad_fn)
 
 
-def test_mixed_precision_stays_near_float32():
+def test_mixed_precision_stays_near_float32(fusing):
     case = with_random_norms(DynamicEdgeConv(3, 2, 30)), "forward", torch.randn(4, 30, 3)
     result, gradients, _ = everything(*case)
     with torch.autocast("cpu", torch.bfloat16):
@@ -56,11 +77,11 @@ def test_mixed_precision_stays_near_float32():
         assert torch.cosine_similarity(one.flatten(), other.flatten(), 0) > 0.98
 
 
-def test_the_number_of_threads_changes_nothing():
+def test_the_number_of_threads_changes_nothing(fusing):
     values, threads, results = torch.randn(5, 40, 6), torch.get_num_threads(), []
     for count in (1, 3):
         torch.set_num_threads(count)
-        results.append((max_and_mean(values), fused.nearest(values, 4).long()))
+        results.append((max_and_mean(values), nearest(values, 4).long()))
     torch.set_num_threads(threads)
     torch.testing.assert_close(*results, rtol=0, atol=0)
     torch.testing.assert_close(results[0][0], torch.cat([values.amax(1), values.mean(1)], 1))
@@ -71,7 +92,7 @@ def test_the_number_of_threads_changes_nothing():
 def test_the_nearest_are_found_far_from_the_origin_too(points, channels, offset, mixed):
     cloud, count = offset + torch.randn(2, points, channels), min(points, 7)
     with torch.autocast("cpu", torch.bfloat16, mixed):
-        rows = fused.nearest(cloud, count).long()
+        rows = nearest(cloud, count).long()
     distances = torch.cdist(cloud.double(), cloud.double())
     exact = distances.topk(count, largest=False).values
     found = distances.gather(2, rows).sort().values
@@ -79,8 +100,25 @@ def test_the_nearest_are_found_far_from_the_origin_too(points, channels, offset,
     assert (rows.sort().values.diff() > 0).all()
 
 
-def test_a_point_that_is_not_finite_reaches_the_loss():
+def test_a_point_that_is_not_finite_reaches_the_loss(fusing):
     xyz = torch.randn(2, 20, 3)
     xyz[1, 7, 0] = torch.nan
     assert not Dgcnn(200, 3, 20).pooled(xyz).sum().isfinite()
     assert not Perceptron(3, 8).pooled(xyz).sum().isfinite()
+
+
+def test_the_loop_fuses_and_leaves_the_network_plain_for_the_compiler():
+    class Objective(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.network = Dgcnn(200, 3, 20)
+
+        def forward(self, batch):
+            self.loss = self.network.pooled(batch["xyz"]).mean()
+            return {"loss": self.loss}
+
+    objective, xyz = Objective(), torch.randn(2, 20, 3)
+    fit(objective, {"xyz": xyz}, Schedule(steps=1), "cpu", "toy")
+    assert summarised(objective.loss.grad_fn)
+    compiled = torch.compile(objective.network.pooled, backend="eager", fullgraph=True)
+    torch.testing.assert_close(compiled(xyz), objective.network.pooled(xyz))

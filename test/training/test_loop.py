@@ -39,6 +39,10 @@ with ranks.joined("cpu"):
         fit(objective, {"xyz": clouds}, Schedule(3, 8, 0.05, optimiser="sgd"), "cpu", name)
         weights[name] = torch.nn.utils.parameters_to_vector(objective.parameters()) - before
         weights |= {name + key: value for key, value in objective.named_buffers() if value.ndim}
+    # A second stage on the same weights, some of which no loss now reaches.
+    del objective.losses.factors["separability"]
+    fit(objective, {"xyz": clouds}, Schedule(2, 8, 0.05, optimiser="sgd"), "cpu", "again")
+    weights["again"] = torch.nn.utils.parameters_to_vector(objective.parameters())
     if ranks.rank() == 0:
         save_file(weights, sys.argv[1])
 """
@@ -125,7 +129,7 @@ def test_a_failed_write_leaves_the_old_checkpoint(tmp_path, monkeypatch):
         raise OSError("No space left on device")
 
     checkpoint.write(tmp_path / CHECKPOINT, {"a": torch.ones(1)}, {"steps": 1})
-    monkeypatch.setattr(checkpoint.os, "fsync", full_disk)
+    monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(OSError, match="No space"):
         checkpoint.write(tmp_path / CHECKPOINT, {"a": torch.zeros(1)}, {"steps": 2})
     assert checkpoint.read(tmp_path / CHECKPOINT)[1] == {"steps": 1}

@@ -13,11 +13,17 @@ from torch import nn
 from training import evaluate, finetune
 from training.papers import orderings
 from training.papers.data.dataset import IGNORED
-from training.papers.metrics import accuracy, chamfer, mean_average_precision, overlaps
+from training.papers.inference import load_encoder
+from training.papers.metrics import (
+    accuracy,
+    chamfer,
+    mean_average_precision,
+    overlaps,
+    shape_overlap,
+)
+from training.papers.objectives.placing import places
 from training.papers.protocols.encoders import NOISY
-from training.tasks.cover import places
-from training.tasks.job import load_encoder, load_task_network
-from training.tasks.parts import shape_overlap
+from training.tasks.job import load_task_network
 
 FAST = ("points=64", "schedule.batch=16")
 
@@ -202,8 +208,11 @@ def test_fine_tuning_starts_from_the_model_and_reads_its_share_of_labels(
     assert reached["pretrained"]["epochs"] == 0.5
 
 
-def test_fine_tuning_goes_on_from_its_own_folder_with_the_head(shape_folder, paper_model, tmp_path):
-    flags = "classification", "--data", shape_folder, "--no-scratch", "--set", *FAST, "sample=32"
+@pytest.mark.parametrize(("task", "more"), [("classification", ["sample=32"]), ("parts", [])])
+def test_fine_tuning_goes_on_from_its_own_folder_with_the_head(
+    shape_folder, paper_model, tmp_path, task, more
+):
+    flags = task, "--data", shape_folder, "--no-scratch", "--set", *FAST, *more
     results(finetune, tmp_path / "one", *flags, "schedule.steps=3", "--model", paper_model)
     still = "schedule.steps=1", "schedule.learning_rate=0"
     results(finetune, tmp_path / "two", *flags, *still, "--seed", 1, "--model", tmp_path / "one")

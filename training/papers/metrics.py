@@ -37,3 +37,9 @@ def chamfer(first: Tensor, second: Tensor) -> Tensor:
     distances = squared_distances(first.detach(), second.detach())
     there = (first - take(second, distances.argmin(2))).square().sum(-1).mean(1)
     return there + (second - take(first, distances.argmin(1))).square().sum(-1).mean(1)
+
+
+def shape_overlap(logits: Tensor, labels: Tensor, parts: Tensor) -> float:
+    """One shape's mean IoU over its class's `parts`. A part that is rightly absent scores 100."""
+    predicted = parts[logits[:, parts].argmax(1)]
+    return overlaps(predicted, labels, parts).nan_to_num(100).mean().item()

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor, nn
 
+from pc_selforder.geometry.cache import compiled
 from pc_selforder.networks import PointScorer
 from pc_selforder.networks.dgcnn import take
 from pc_selforder.networks.layers import max_pool
@@ -46,7 +46,7 @@ def top_scores(scorer: PointScorer, xyz: Tensor, count: int) -> Tensor:
     return scorer.score(features, max_pool(features)).topk(count).indices
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _raise(features: np.ndarray, weights: np.ndarray, rows: np.ndarray, known: int) -> None:
     """Fill `rows` from `known` on: each raises the weighted sum of the (N, D) maxima the most.
 

@@ -3,27 +3,36 @@
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from pc_selforder.model import open_model
-from pc_selforder.networks import Dgcnn, load_network
+from pc_selforder.networks import Dgcnn
 from training import checkpoint
 from training.loop import fit
 from training.papers.data.dataset import Clouds, Dataset
 from training.papers.data.shapes import read_shapes
-from training.report import Table  # noqa: F401
+from training.papers.inference import load_encoder
+from training.papers.networks.heads import Classifier, Segmenter
+from training.papers.networks.judges import Autoencoder, PointNetClassifier, Retriever
+from training.papers.networks.samplers import GuidedCover, Queries
+from training.report import Table
 from training.schedule import Schedule
 from training.settings import Settings
-from training.step import quick_bfloat16
-from training.tasks import TASKS
 
 NETWORK = "network.safetensors"
-POINTS_AT_ONCE = 8192  # on a CPU, where more would leave the cache
+NETWORKS: dict[str, Callable[..., nn.Module]] = {
+    "classification": Classifier,
+    "parts": Segmenter,
+    "scenes": Segmenter,
+    "pointnet": PointNetClassifier,
+    "retrieval": Retriever,
+    "reconstruction": Autoencoder,
+    "cover": GuidedCover,
+    "ordering": Queries,
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,11 @@ class Job:
             checkpoint.write(self.out / NETWORK, network.state_dict(), note)
         return network.to(args.device)
 
+    def train_judge(self, objective: Any, shapes: Dataset) -> Table:
+        network = self.train(objective, shapes.train, self.args.task)
+        figure = network.judge(shapes.test["xyz"], shapes.test, self.args.device)
+        return {"all points": {network.metric: figure}}
+
     def starts(self, build: Callable[[dict[str, int]], Any]) -> Iterator[tuple[str, Any]]:
         """Networks built round a DGCNN `encoder`: with --model's weights, then from scratch.
 
@@ -70,45 +84,19 @@ class Job:
             yield "scratch", build((pretrained or Dgcnn()).shape)
 
     def _earlier(self, folder: str) -> Any:
-        network = load_task_network(folder)
-        if type(network).__module__ != f"training.tasks.{self.args.task}":
+        if checkpoint.read(Path(folder, NETWORK))[1].get("task") != self.args.task:
             raise ValueError(f"{folder} is another task's; expected {self.args.task}, or a model")
-        return network
-
-
-def load_encoder(name: str) -> Dgcnn:
-    encoder = load_network(open_model(name), "encoder")
-    if not isinstance(encoder, Dgcnn):
-        raise ValueError(
-            f"the encoder of {name} is of kind {encoder.kind}; expected a DGCNN, "
-            "from pretrain --config paper"
-        )
-    return encoder
+        return load_task_network(folder)
 
 
 def load_task_network(folder: str | Path) -> Any:
-    """The network that a task wrote: its module's `Network`, ready to run."""
+    """The network that a task wrote, ready to run."""
     path = Path(folder, NETWORK)
     if not path.is_file():
         raise ValueError(f"{folder} has no {NETWORK}; expected a folder that finetune wrote")
     weights, note = checkpoint.read(path)
-    if note.get("task") not in TASKS:
-        raise ValueError(f"{path} is for task {note.get('task')!r}; expected {', '.join(TASKS)}")
-    network: nn.Module = import_module(f"training.tasks.{note['task']}").Network(**note["shape"])
+    if note.get("task") not in NETWORKS:
+        raise ValueError(f"{path} is for task {note.get('task')!r}; expected {', '.join(NETWORKS)}")
+    network = NETWORKS[note["task"]](**note["shape"])
     network.load_state_dict(weights)
     return network.eval()
-
-
-@torch.no_grad()
-def in_batches(call: Callable[..., Tensor], device: str, xyz: Tensor, *more: Tensor) -> Tensor:
-    """`call` on (S, N, 3) clouds and their like, a few at a time. The answer is on the CPU."""
-    size = max(POINTS_AT_ONCE * (1 if device == "cpu" else 32) // xyz.shape[1], 1)
-    batches = zip(*(values.split(size) for values in (xyz, *more)), strict=True)
-    return torch.cat([call(*(part.to(device) for part in batch)).cpu() for batch in batches])
-
-
-def describe(encoder: Dgcnn, device: str, xyz: Tensor) -> Tensor:
-    """(S, N, 3) clouds to the encoder's pooled features, in mixed precision where that is quick."""
-    where = torch.device(device)
-    with torch.autocast(where.type, torch.bfloat16, quick_bfloat16(where)):
-        return in_batches(encoder.to(device).pooled, device, xyz).float()

@@ -3,19 +3,14 @@
 from functools import partial
 
 import torch
-from torch import Tensor
 from torch.nn import functional
 
-from training.papers.metrics import overlaps
+from training.papers.inference import in_batches
+from training.papers.metrics import shape_overlap
+from training.papers.networks.heads import Segmenter
 from training.papers.objectives.labels import PointLabels
-from training.tasks.job import Job, Table, in_batches
-from training.tasks.scenes import Network
-
-
-def shape_overlap(logits: Tensor, labels: Tensor, parts: Tensor) -> float:
-    """One shape's mean IoU over its class's `parts`. A part that is rightly absent scores 100."""
-    predicted = parts[logits[:, parts].argmax(1)]
-    return overlaps(predicted, labels, parts).nan_to_num(100).mean().item()
+from training.report import Table
+from training.tasks.job import Job
 
 
 def run(job: Job) -> Table:
@@ -30,7 +25,7 @@ def run(job: Job) -> Table:
     )
     labels, points = (torch.cat([train[key], test[key]]) for key in ("label", "point_label"))
     parts = {label: points[labels == label].unique() for label in test["label"].unique().tolist()}
-    build = partial(Network, extra=len(shapes.classes), classes=int(points.max()) + 1)
+    build = partial(Segmenter, extra=len(shapes.classes), classes=int(points.max()) + 1)
     for start, network in job.starts(build):
         job.train(PointLabels(network, job.settings), train, start)
         logits = in_batches(network, job.args.device, test["xyz"], test["extra"])

@@ -19,9 +19,9 @@ from tqdm import tqdm
 from pc_selforder.networks import Dgcnn
 from training.papers.data.dataset import VALIDATION_SHARE, Clouds, Dataset, share_of_each_class
 from training.papers.data.objects import read_objects
+from training.papers.inference import describe, load_encoder
 from training.papers.metrics import accuracy
-from training.report import plot_lines
-from training.tasks.job import Table, describe, load_encoder
+from training.report import Table, plot_lines
 
 # The authors' code measures the second.
 NOISY = "accuracy under noise", "accuracy under noise, with the SVM refitted to it"

@@ -12,14 +12,13 @@ from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 from tqdm import tqdm
 
-from pc_selforder.model import open_model
-from pc_selforder.networks import PointScorer, load_network
+from pc_selforder.networks import PointScorer
 from pc_selforder.networks.dgcnn import take
 from training.papers import orderings
 from training.papers.data.dataset import Clouds, Dataset
+from training.papers.inference import in_batches
 from training.papers.orderings import Ordering
-from training.report import plot_lines
-from training.tasks.job import NETWORK, Table, in_batches, load_task_network
+from training.report import Table, plot_lines
 
 TIMED_CLOUDS = 32
 
@@ -35,14 +34,10 @@ def judge_ordering(
     }
 
 
-def orderings_of(name: str, device: str) -> dict[str, Ordering]:
-    """What a model folder, or a task's, can order by."""
-    from_task = Path(name, NETWORK).is_file()
-    network: Any = (
-        load_task_network(name) if from_task else load_network(open_model(name), "scorer")
-    )
+def orderings_of(name: str, network: Any) -> dict[str, Ordering]:
+    """What a model's scorer, or a task's network, can order by."""
     found: dict[str, Ordering] = {}
-    if isinstance(network.to(device), PointScorer):
+    if isinstance(network, PointScorer):
         found[f"{name}: top scores"] = partial(orderings.top_scores, network)
     if hasattr(network, "backbone"):
         standardise = getattr(network, "standardise", None)
@@ -88,28 +83,29 @@ def _savings(
     }
 
 
-def _judges(folders: list[str], device: str) -> list[Any]:
-    judges = [load_task_network(folder).to(device) for folder in folders]
+def _check_judges(judges: list[Any]) -> None:
     metrics = {getattr(judge, "metric", None) for judge in judges}
     if not judges or None in metrics or len(metrics) < len(judges):
         raise ValueError(
             "--judge must name folders that finetune's pointnet, retrieval or reconstruction "
             "wrote, at most one of each"
         )
-    return judges
 
 
-def run(args: Namespace, shapes: Dataset, folder: Path) -> dict[str, Table]:
+def run(
+    args: Namespace, shapes: Dataset, folder: Path, networks: dict[str, Any], judges: list[Any]
+) -> dict[str, Table]:
+    """`networks` are those of --model, by name, and `judges` those of --judge."""
     test, device, sizes = shapes.test, args.device, sorted(set(args.sizes))
     if not 1 <= sizes[0] <= sizes[-1] <= test["xyz"].shape[1]:
         raise ValueError(f"--sizes must be from 1 to the shapes' {test['xyz'].shape[1]} points")
-    judges = _judges(args.judge, device)
+    _check_judges(judges)
     candidates: dict[str, Ordering] = {
         "random": orderings.random_points,
         "farthest point": orderings.farthest_points,
     }
-    for name in args.model:
-        candidates |= orderings_of(name, device)
+    for name, network in networks.items():
+        candidates |= orderings_of(name, network)
     tables: dict[str, Table] = {judge.metric: {} for judge in judges}
     for name, ordering in tqdm(candidates.items(), "orderings"):
         torch.manual_seed(args.seed)

@@ -1,4 +1,4 @@
-"""The costly steps of PointNet and DGCNN on a CPU, each in one pass over memory.
+"""Differentiable pooling and edge layers for a CPU, each in one pass over memory.
 
 A normalisation and a leaky ReLU keep or reverse the order within a channel, so the maximum can be
 taken first, in the pass that also finds the batch's moments.
@@ -12,15 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pc_selforder.networks import loops
+from training.fused import loops
 
 COLUMN_BITS = 16
-
-
-def applies(values: Tensor, *norms: nn.Module) -> bool:
-    """Not while exporting, nor with a normalisation that several ranks share."""
-    plain = all(type(norm) is nn.BatchNorm1d for norm in norms)
-    return values.is_cpu and plain and not torch.compiler.is_compiling()
 
 
 def _array(value: Any) -> Any:

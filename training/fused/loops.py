@@ -1,4 +1,4 @@
-"""Compiled CPU loops over one cloud's groups of points. `fused.py` makes them differentiable.
+"""Compiled CPU loops over one cloud's groups of points. `functions.py` makes them differentiable.
 
 Member k of group g is `values[rows[g, k]] + base[g]`. Where `rows` and `base` are None, it is
 `values[g * K + k]`. numpy has no bfloat16, so such arrays come as their bits, in uint16.

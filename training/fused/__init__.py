@@ -1,0 +1,1 @@
+"""Quicker CPU code for the costly steps of PointNet and DGCNN."""

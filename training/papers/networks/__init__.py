@@ -1,0 +1,1 @@
+"""The networks that `training.finetune` fits for the papers' protocols."""
