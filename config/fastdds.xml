@@ -5,6 +5,7 @@
 
       export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds.xml
 
+  From Kilted on, the variable is FASTDDS_DEFAULT_PROFILES_FILE.
   Where ROS is confined to one computer, use fastdds_localhost.xml.
 -->
 <dds xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">

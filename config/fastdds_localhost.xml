@@ -1,8 +1,8 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-  fastdds.xml for ROS confined to one computer: use it where ROS_LOCALHOST_ONLY=1 or
-  ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST is set, and only there. Those settings add a UDP
-  transport of their own; listing another here could let traffic out.
+  fastdds.xml for ROS confined to one computer: use it where ROS_LOCALHOST_ONLY=1 (Humble, Jazzy)
+  or ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST (Jazzy and later) is set, and only there. Those
+  settings add a UDP transport of their own; listing another here could let traffic out.
 -->
 <dds xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <profiles>

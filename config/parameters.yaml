@@ -16,6 +16,7 @@
     max_range: 0.0
     body_box: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
     order: input
+    publish_empty: true
     depth: 1
     reliability: auto
     autostart: true

@@ -1,5 +1,6 @@
-# A voxel layer that marks obstacles from the kept points and clears along every ray of the driver.
-# Merge it into your Nav2 parameters. docs/recipes.md says why there are two sources.
+# A voxel layer that marks obstacles from the kept points and clears along many more rays.
+# Merge it into your Nav2 parameters, and start the node with extra_points:=[65536].
+# docs/recipes.md says why there are two sources, and why neither is the driver.
 local_costmap:
   local_costmap:
     ros__parameters:
@@ -19,7 +20,7 @@ local_costmap:
           max_obstacle_height: 2.0
           obstacle_max_range: 10.0
         rays:
-          topic: /points
+          topic: /points_reduced_65536
           data_type: PointCloud2
           marking: false
           clearing: true

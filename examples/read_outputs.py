@@ -1,13 +1,14 @@
-"""Read both of the node's topics. Needs a sourced ROS 2: `python3 examples/read_outputs.py`."""
+"""Read both of the node's topics. In the sourced workspace: `python3 examples/read_outputs.py`."""
 
 from contextlib import suppress
 
-import numpy as np
 import rclpy
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
-from sensor_msgs_py import point_cloud2
+
+# Unlike sensor_msgs_py in Humble and Jazzy, this also reads 64-bit integers and booleans.
+from pc_selforder.io.pointcloud2 import message_array
 
 
 class Reader(Node):
@@ -17,14 +18,14 @@ class Reader(Node):
         self.create_subscription(PointCloud2, "points_features", self.on_features, 5)
 
     def on_reduced(self, message: PointCloud2) -> None:
-        points = point_cloud2.read_points(message)  # (K,), with all of the driver's fields
+        points = message_array(message)  # (K,), with all of the driver's fields
         self.get_logger().info(f"reduced: {len(points)} points, fields {points.dtype.names}")
 
     def on_features(self, message: PointCloud2) -> None:
-        points = point_cloud2.read_points(message)
-        # sensor_msgs_py splits a field of count D into features_0, features_1 and so on.
-        columns = [name for name in points.dtype.names if name.startswith("features")]
-        features = np.stack([points[name] for name in columns], axis=1)  # (K, D)
+        if not message.width:
+            return  # The scan had no valid point.
+        points = message_array(message)
+        features = points["features"]  # (K, D)
         best = points[points["rank"] < 1024]  # Any prefix of the ranking covers the scene.
         self.get_logger().info(f"features: {features.shape}, {len(best)} points of rank below 1024")
 

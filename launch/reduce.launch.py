@@ -15,9 +15,17 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from pc_selforder.parameters import PARAMETERS, from_text
+from pc_selforder.parameters import PARAMETERS, advice_on, from_text
 
 _RVIZ_CONFIG = Path(__file__).parents[1] / "config" / "view.rviz"
+_ARGUMENTS = {
+    "input": ("/points", "The PointCloud2 topic to reduce."),
+    "output": ("points_reduced", "The topic of the kept points."),
+    "namespace": ("", "The namespace of the node and its outputs."),
+    "params_file": ("", "A YAML file like config/parameters.yaml."),
+    "use_sim_time": ("", "Whether diagnostics are stamped with the time on /clock."),
+    "rviz": ("false", "Whether to open RViz on the outputs."),
+}
 
 
 def _actions(context: LaunchContext) -> list[Action]:
@@ -29,6 +37,10 @@ def _actions(context: LaunchContext) -> list[Action]:
             if value != ():  # Launch cannot pass an empty list.
                 # Without a type, launch would read a folder named "2024" as a number.
                 overrides[name] = ParameterValue(value, value_type=str) if value == text else value
+    # The node names those that seem meant for it. The rest may belong to an including file.
+    for name in given.keys() - PARAMETERS.keys() - _ARGUMENTS.keys():
+        if advice_on(name):
+            overrides[name] = True
     clock = []
     if given["use_sim_time"]:
         overrides["use_sim_time"] = IfCondition(given["use_sim_time"]).evaluate(context)
@@ -58,14 +70,7 @@ def _actions(context: LaunchContext) -> list[Action]:
 
 
 def generate_launch_description() -> LaunchDescription:
-    arguments = [
-        ("input", "/points", "The PointCloud2 topic to reduce."),
-        ("output", "points_reduced", "The topic of the kept points."),
-        ("namespace", "", "The namespace of the node and its outputs."),
-        ("params_file", "", "A YAML file like config/parameters.yaml."),
-        ("use_sim_time", "", "Whether diagnostics are stamped with the time on /clock."),
-        ("rviz", "false", "Whether to open RViz on the outputs."),
-    ] + [
+    arguments = [(name, *rest) for name, rest in _ARGUMENTS.items()] + [
         (name, "", f"{parameter.help} Takes {parameter.range}; {parameter.default!r} if not given.")
         for name, parameter in PARAMETERS.items()
     ]

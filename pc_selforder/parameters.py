@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from numbers import Real
 from typing import Any
 
@@ -137,11 +138,19 @@ SELECTOR_PARAMETERS = (
 
 NODE_PARAMETERS = (
     Parameter(
+        "publish_empty",
+        bool,
+        True,
+        "true or false",
+        "Whether a scan with no valid point gives empty clouds, or nothing.",
+        live=True,
+    ),
+    Parameter(
         "depth",
         int,
         1,
         "a whole number from 1 to 256",
-        "How many scans may wait. Raise it if the driver sends a scan in parts.",
+        "How many scans may wait while the node is behind.",
         lambda depth: 1 <= depth <= 256,  # Fast DDS holds 400 samples of a topic by default.
     ),
     _choice(
@@ -162,6 +171,32 @@ PARAMETERS = {
     parameter.name: parameter
     for parameter in REDUCER_PARAMETERS + SELECTOR_PARAMETERS + NODE_PARAMETERS
 }
+
+# Parameters of the filters that the node replaces (pcl_ros's, mostly), and ours for the same job.
+_COUNTERPARTS = {
+    **dict.fromkeys(("leaf_size", "voxel_size", "voxel_size_x", "voxel_size_y"), "points"),
+    **dict.fromkeys(("voxel_size_z", "resolution", "sample_num"), "points"),
+    **dict.fromkeys(("min_x", "min_y", "min_z", "max_x", "max_y", "max_z", "negative"), "body_box"),
+    "filter_limit_min": "min_range",
+    "filter_limit_max": "max_range",
+    "max_queue_size": "depth",
+}
+# Theirs with no counterpart. Some look like a misspelling of ours.
+_WITHOUT_COUNTERPART = (
+    *("min_points_per_voxel", "min_neighbors", "radius_search", "mean_k", "stddev"),
+    *("filter_field_name", "filter_limit_negative", "keep_organized"),
+    *("input_frame", "output_frame"),
+)
+
+
+def advice_on(unknown: str) -> str:
+    """What to tell someone who set a parameter that is not ours. Empty if it suggests nothing."""
+    if unknown in _COUNTERPARTS:
+        return f"The nearest here is {_COUNTERPARTS[unknown]}."
+    if unknown in _WITHOUT_COUNTERPART:
+        return "Nothing here takes its place."
+    meant = get_close_matches(unknown.lower(), PARAMETERS, 1)
+    return f"Did you mean {meant[0]}?" if meant else ""
 
 
 def check(name: str, value: Any) -> Any:

@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pc_selforder.parameters import PARAMETERS, check, check_all, from_text
+from pc_selforder.parameters import PARAMETERS, advice_on, check, check_all, from_text
 
 
 @pytest.mark.parametrize(
@@ -76,6 +76,11 @@ def test_an_unknown_name_lists_the_known_ones():
 )
 def test_values_are_read_as_people_type_them(name, text, value):
     assert from_text(name, text) == value
+
+
+@pytest.mark.parametrize("theirs", ["leaf_size", "min_x", "filter_limit_max", "max_queue_size"])
+def test_another_filters_parameter_is_answered_with_one_of_ours(theirs):
+    assert advice_on(theirs).removesuffix(".").split()[-1] in PARAMETERS
 
 
 def test_ranges_must_leave_room_between_them():

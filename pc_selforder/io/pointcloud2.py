@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
-"""numpy's code for each PointField datatype."""
+DATATYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "b1"), 1))
+"""numpy's code for each PointField datatype. Only newer ROS releases name the last three."""
 
 TIME_FIELDS = ("t", "time", "timestamp", "time_stamp", "offset_time")
 
@@ -78,7 +78,7 @@ def flat_layout(count: int, step: int) -> dict[str, Any]:
 def point_fields(dtype: np.dtype) -> list[dict[str, Any]]:
     """The PointField attributes of a little-endian structured type.
 
-    A field of a type that PointField cannot name (a 64-bit integer) is declared as its bytes.
+    A field of a type that PointField cannot name (a 16-bit float) is declared as its bytes.
     """
     fields = []
     for name, (kind, offset, *_) in (dtype.fields or {}).items():
@@ -142,9 +142,13 @@ def _axes(message: Any) -> dict[str, Any]:
 def _time(message: Any, rows: np.ndarray) -> np.ndarray | None:
     for name in TIME_FIELDS:
         field = _find(message, name)
-        if field is not None and field.datatype in DATATYPES and _fits(message, field):
+        if field is not None and _is_one_number(message, field):
             return _view(message, rows, {name: field})[name]
     return None
+
+
+def _is_one_number(message: Any, field: Any) -> bool:
+    return field.datatype in DATATYPES and field.count <= 1 and _fits(message, field)
 
 
 def _find(message: Any, name: str) -> Any:

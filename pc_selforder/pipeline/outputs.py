@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from pc_selforder.io.records import join_fields
 from pc_selforder.pictures.colours import Palette, packed_rgb
-from pc_selforder.pipeline.layout import NO_TIME_FIELD, arrange, ranked_points
+from pc_selforder.pipeline.layout import NO_TIME_FIELD, arrange
 from pc_selforder.pipeline.selector import Selector
 
 
@@ -55,14 +57,22 @@ class Reduced:
         return self.selection.ranking[self._arrange(budget)]
 
     def with_features(self) -> np.ndarray:
-        return ranked_points(self.selection, self._ranks, features=self._features)
+        """Coordinates keep their precision: float32 has steps of half a metre in a map frame."""
+        return self._points(self.selection.xyz.dtype, features=self._features[self._ranks])
 
-    def with_colours(self, colour: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        return ranked_points(self.selection, self._ranks, rgb=colour(self._features))
+    def for_viewers(self, colour: Callable[[np.ndarray], np.ndarray] | None) -> np.ndarray:
+        """Coordinates are float32, the only type that RViz draws."""
+        rgb = {"rgb": colour(self._features[self._ranks])} if colour else {}
+        return self._points(np.float32, **rgb)
 
     @cached_property
     def _features(self) -> np.ndarray:
-        return self._reducer.describe()[self._ranks]
+        return self._reducer.describe()
+
+    def _points(self, precision: DTypeLike, **columns: np.ndarray) -> np.ndarray:
+        x, y, z = self.selection.xyz[self.rows()].astype(precision, copy=False).T
+        score, rank = self.selection.scores[self._ranks], self._ranks.astype(np.uint32)
+        return join_fields({"x": x, "y": y, "z": z, "score": score, "rank": rank, **columns})
 
     def _arrange(self, budget: int) -> np.ndarray:
         return arrange(self.selection.ranking[:budget], self._order, self._time)
@@ -74,12 +84,11 @@ def _outputs(select: Selector) -> list[Output]:
         Output(f"points_reduced_{k}", f"_{k}", partial(Reduced.rows_of_budget, budget=k))
         for k in select.extra_budgets
     ]
+    colour = None
     if select.settings["features"]:
-        outputs += [
-            Output("points_features", "_features", Reduced.with_features),
-            Output("points_coloured", None, partial(Reduced.with_colours, colour=_Colours())),
-        ]
-    return outputs
+        outputs.append(Output("points_features", "_features", Reduced.with_features))
+        colour = _Colours()
+    return [*outputs, Output("points_coloured", None, partial(Reduced.for_viewers, colour=colour))]
 
 
 class _Colours:

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pc_selforder.ros.dds import PROFILE_VARIABLE
-
 WINDOW_S = 5.0
 """Rates, latencies and trouble are reported for this long, and silence is reported after it."""
 
@@ -18,6 +16,8 @@ REPEAT_LOG_S = 10.0
 OK, WARN, ERROR = 0, 1, 2
 """The levels of diagnostic_msgs/DiagnosticStatus."""
 
+_OUTCOMES = ("published", "dropped", "lost", "rejected", "failed")
+
 
 @dataclass(frozen=True)
 class Link:
@@ -25,7 +25,7 @@ class Link:
 
     topic: str
     profile: str
-    """The path of the Fast DDS profile to recommend."""
+    """VARIABLE=PATH, to give the driver the Fast DDS profile."""
     offers_reliable: tuple[bool, ...] = ()
     """One entry for each PointCloud2 publisher."""
     subscribed_reliable: bool = True
@@ -33,6 +33,8 @@ class Link:
     """Message types other than PointCloud2 that are published on the topic."""
     other_topics: tuple[str, ...] = ()
     """PointCloud2 topics that the user may have meant."""
+    fits_socket: bool = True
+    """Whether the latest scan is no larger than Linux lets a socket's buffer be."""
 
     def explain_silence(self) -> str:
         """Name the likeliest reason why no scan arrives."""
@@ -62,7 +64,8 @@ class Link:
             return "The driver overwrote them before they were delivered. Is the link overloaded?"
         return (
             "A best-effort link loses clouds that do not fit the DDS buffers. Make the driver "
-            f"reliable, or with Fast DDS start it with {PROFILE_VARIABLE}={self.profile}"
+            "reliable, or with Cyclone DDS raise net.core.rmem_max and rmem_default, "
+            f"or with Fast DDS start the driver with {self.profile}"
         )
 
 
@@ -103,14 +106,18 @@ class Health:
 
     heard_s: float
     """When the last scan arrived, or the node became ready."""
-    counts: dict[str, int] = field(
-        default_factory=lambda: dict.fromkeys(("published", "dropped", "lost", "rejected"), 0)
-    )
+    middleware: str = "rmw_fastrtps_cpp"
+    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(_OUTCOMES, 0))
     last_error: str = ""
     fault: str = ""
     """Why the back end left the GPU. It stays a warning for as long as the node runs on the CPU."""
     _latest_s: dict[str, float] = field(default_factory=dict)
     _recent: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=1000))
+
+    @property
+    def sees_losses(self) -> bool:
+        """Fast DDS reports a scan that never arrived. Of others, believe it once one has."""
+        return "fastrtps" in self.middleware or self.counts["lost"] > 0
 
     def count(self, outcome: str, now_s: float, scans: int = 1) -> None:
         """Record what became of some scans; `outcome` is a key of `counts`."""
@@ -125,20 +132,25 @@ class Health:
     def status(self, link: Link, now_s: float) -> tuple[int, str]:
         """Return the level and description of the worst current trouble."""
         lately = {name for name, when_s in self._latest_s.items() if now_s - when_s < WINDOW_S}
-        if "rejected" in lately:
+        if lately & {"rejected", "failed"}:
             return ERROR, self.last_error
         if now_s - self.heard_s >= WINDOW_S:
             return WARN, f"No scans on {link.topic}. {link.explain_silence()}"
         if "lost" in lately:
             return WARN, f"Scans on {link.topic} are being lost. {link.explain_loss()}"
+        if not (self.sees_losses or link.subscribed_reliable or link.fits_socket):
+            return WARN, f"Scans on {link.topic} may be lost unseen. {link.explain_loss()}"
         if "dropped" in lately:
             return WARN, (
                 "Scans come faster than they are reduced, so older ones are dropped. Lower points, "
-                "or raise depth if the driver sends each scan in parts."
+                "or raise depth if every scan matters more than the newest."
             )
         if self.fault:
             return WARN, self.fault
-        return OK, "Reducing scans" if lately else "Waiting for scans"
+        if not lately:
+            return OK, "Waiting for scans"
+        unseen = "" if self.sees_losses else f"; {self.middleware} does not tell if any are lost"
+        return OK, f"Reducing scans{unseen}"
 
     def figures(self, now_s: float) -> dict[str, str]:
         """Return the counts, and the rate and latency of the last few seconds, as text."""
@@ -149,6 +161,7 @@ class Health:
             "rate_hz": f"{(len(recent) - 1) / span_s if span_s else 0:.1f}",
             **percentiles("latency_p{}_ms", 1e3 * latencies_s, decimals=1),
             **{name: str(count) for name, count in self.counts.items()},
+            "lost": str(self.counts["lost"]) if self.sees_losses else "unknown",
             "last_error": self.last_error,
             "fault": self.fault,
         }

@@ -8,6 +8,7 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.utilities import get_rmw_implementation_identifier
 
 from pc_selforder.ros.health import ERROR, OK, REPEAT_LOG_S, WARN, Health
 from pc_selforder.ros.inlet import Inlet, steady_clock
@@ -28,7 +29,7 @@ class ReduceNode(LifecycleNode):
     def __init__(self, **node_options: Any) -> None:
         super().__init__(NAME, **node_options)
         self._settings = declare_settings(self)
-        self._health = Health(heard_s=time.monotonic())
+        self._health = Health(time.monotonic(), middleware=get_rmw_implementation_identifier())
         self._outlet: Outlet | None = None
         self._inlet: Inlet | None = None
         self._next_warning_s: dict[str, float] = {}
@@ -61,7 +62,7 @@ class ReduceNode(LifecycleNode):
         share = settings["fraction"]
         budget = f"{share:.3g} of the" if share else settings["points"]
         self.get_logger().info(
-            f"Ready: {self._inlet.link().topic} -> {outlet.reduced.topic_name}, "
+            f"Ready: {self._inlet.link().topic} -> {outlet.reduced.name}, "
             f"{budget} points, on {outlet.reducer.backend}."
         )
         return TransitionCallbackReturn.SUCCESS

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from rclpy.node import Node
-from rclpy.publisher import Publisher
-from rclpy.qos_overriding_options import QoSOverridingOptions
-from sensor_msgs.msg import PointCloud2
 
 from pc_selforder import Reducer
-from pc_selforder.io.pointcloud2 import parse
+from pc_selforder.io.pointcloud2 import CloudView, parse
 from pc_selforder.parameters import REDUCER_PARAMETERS
 from pc_selforder.pipeline.gap import sample_gaps
-from pc_selforder.pipeline.outputs import Pipeline
+from pc_selforder.pipeline.outputs import Pipeline, Reduced
 from pc_selforder.pipeline.selector import Selector
 from pc_selforder.ros.health import REPEAT_LOG_S, Health, percentiles
+from pc_selforder.ros.inlet import Arrival
 from pc_selforder.ros.messages import output_message
+from pc_selforder.ros.topic import Topic
 from pc_selforder.ros.warmup import load_kernels
 
 _HISTORY = 4
@@ -28,7 +29,7 @@ class Outlet:
     """Owns the reducer and the publishers. Raises a ValueError if the reducer cannot start."""
 
     def __init__(self, node: Node, settings: dict[str, Any], health: Health) -> None:
-        self._node, self._settings, self._health = node, settings, health
+        self._settings, self._health = settings, health
         self._log = node.get_logger()
         self.reducer = Reducer(**{p.name: settings[p.name] for p in REDUCER_PARAMETERS})
         if self.reducer.notice:
@@ -37,22 +38,20 @@ class Outlet:
         self.reducer.warm_up()
         self._pipeline = Pipeline(Selector(self.reducer, settings), self._warn)
         self._figures: dict[str, str] = {}
-        self._publishers = [self._advertise(output.topic) for output in self._pipeline.outputs]
-        self.reduced = self._publishers[0]
+        history = settings["depth"] + _HISTORY
+        self._topics = {out: Topic(node, out.topic, history) for out in self._pipeline.outputs}
+        self.reduced = self._topics[self._pipeline.outputs[0]]
         self._notice_fault()
 
     def close(self) -> None:
-        for publisher in self._publishers:
-            self._node.destroy_publisher(publisher)
+        for topic in self._topics.values():
+            topic.close()
 
-    def publish(self, message: PointCloud2) -> None:
-        """Reduce one scan. One that cannot be read is counted and logged."""
-        try:
-            self._publish(message)
-        except ValueError as error:
-            self._health.count("rejected", time.monotonic())
-            self._health.last_error = f"Rejected a scan from '{message.header.frame_id}': {error}"
-            self._log.error(self._health.last_error, throttle_duration_sec=REPEAT_LOG_S)
+    def publish(self, arrival: Arrival) -> None:
+        """Reduce one scan. Whatever goes wrong is counted and logged."""
+        frame = arrival.message.header.frame_id
+        with self._surviving("rejected", f"Rejected a scan from '{frame}'"):
+            self._publish(arrival)
         self._notice_fault()
 
     def take_figures(self) -> dict[str, str]:
@@ -60,26 +59,37 @@ class Outlet:
         figures, self._figures = self._figures, {}
         return figures or _figures(np.nan, np.nan, np.empty(0))
 
-    def _advertise(self, topic: str) -> Publisher:
-        # Keep-last overwrites what a stalled subscriber has not taken, so publishing never waits.
-        history = self._settings["depth"] + _HISTORY
-        overrides = QoSOverridingOptions.with_default_policies()
-        return self._node.create_publisher(
-            PointCloud2, topic, history, qos_overriding_options=overrides
-        )
-
-    def _publish(self, message: PointCloud2) -> None:
-        view = parse(message)
+    def _publish(self, arrival: Arrival) -> None:
+        view = parse(arrival.message)
         reduced = self._pipeline(view.xyz, view.time)
-        for output, publisher in zip(self._pipeline.outputs, self._publishers, strict=True):
-            if publisher is self.reduced:
-                publisher.publish(output_message(view, output.make(reduced)))
-                self._health.published(self._health.heard_s, time.monotonic())
-            elif publisher.get_subscription_count():
-                publisher.publish(output_message(view, output.make(reduced)))
+        xyz, kept = reduced.selection.xyz, reduced.selection.kept
+        if len(kept) or self._settings["publish_empty"]:
+            self._send(view, reduced, arrival)
         if not self._figures:
-            xyz, kept = reduced.selection.xyz, reduced.selection.kept
             self._figures = _figures(len(xyz), len(kept), sample_gaps(xyz, kept))
+
+    def _send(self, view: CloudView, reduced: Reduced, arrival: Arrival) -> None:
+        (main, _), *others = self._topics.items()
+        for topic in self._topics.values():
+            topic.latch(arrival.latched)
+        self.reduced.publish(output_message(view, main.make(reduced)))
+        self._health.published(arrival.taken_s, time.monotonic())
+        for output, topic in others:
+            with self._surviving("failed", f"Could not make {topic.name}"):
+                if topic.is_wanted():
+                    topic.publish(output_message(view, output.make(reduced)))
+                else:
+                    topic.shrink_to(0)
+
+    @contextmanager
+    def _surviving(self, outcome: str, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Back ends, DDS and a full memory have no common error type.
+            cause = str(error) if isinstance(error, ValueError) else repr(error)
+            self._health.count(outcome, time.monotonic())
+            self._health.last_error = f"{what}: {cause}"
+            self._log.error(self._health.last_error, throttle_duration_sec=REPEAT_LOG_S)
 
     def _warn(self, text: str) -> None:
         self._log.warning(text, throttle_duration_sec=REPEAT_LOG_S)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 import sys
-from difflib import get_close_matches
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from pc_selforder.parameters import PARAMETERS, check_all
+from pc_selforder.parameters import PARAMETERS, advice_on, check_all
+
+# rclpy declares these later, with each publisher.
+_QOS_OVERRIDE = re.compile(r"qos_overrides\..+\.publisher\.(history|depth|reliability)")
 
 
 def declare_settings(node: Node) -> dict[str, Any]:
@@ -31,7 +34,7 @@ def declare_settings(node: Node) -> dict[str, Any]:
         if value is not None:  # ROS reads an empty list as no value.
             given[name] = value
     settings = check_all(given)
-    _warn_of_typos(node)
+    _name_the_unknown(node)
 
     def update(changes: list[Parameter]) -> SetParametersResult:
         try:
@@ -45,7 +48,7 @@ def declare_settings(node: Node) -> dict[str, Any]:
     return settings
 
 
-def _warn_of_typos(node: Node) -> None:
+def _name_the_unknown(node: Node) -> None:
     """ROS ignores unknown names. They are no error, because one file may serve several nodes."""
     given = node._parameter_overrides  # rclpy has no public way to list them.
     if "--params-file" in sys.argv and not given:
@@ -54,5 +57,6 @@ def _warn_of_typos(node: Node) -> None:
             f"must be /** or {node.get_fully_qualified_name()}."
         )
     for name in given:
-        if name not in PARAMETERS and (meant := get_close_matches(name.lower(), PARAMETERS, 1)):
-            node.get_logger().warning(f"Ignoring the parameter {name}. Did you mean {meant[0]}?")
+        if not node.has_parameter(name) and not _QOS_OVERRIDE.fullmatch(name):
+            advice = advice_on(name) or "This node has none of that name."
+            node.get_logger().warning(f"Ignoring the parameter {name}. {advice}")

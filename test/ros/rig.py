@@ -9,7 +9,7 @@ from rcl_interfaces.msg import Log
 from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import PointCloud2
 
 PATIENCE_S = 120  # Only a failing test waits this long.
@@ -17,9 +17,10 @@ PATIENCE_S = 120  # Only a failing test waits this long.
 _numbers = itertools.count(1)
 
 
-def qos(reliable=True):
+def qos(reliable=True, latched=False):
     policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-    return QoSProfile(depth=50, reliability=policy)
+    durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
+    return QoSProfile(depth=50, reliability=policy, durability=durability)
 
 
 class Rig:
@@ -64,10 +65,10 @@ class Rig:
         infos = self.world.get_subscriptions_info_by_topic("points")
         return [info.qos_profile.reliability for info in infos]
 
-    def listen(self, *topics, reliable=True):
+    def listen(self, *topics, **kind):
         for topic in topics:
             heard = self.heard[topic] = []
-            self.world.create_subscription(PointCloud2, topic, heard.append, qos(reliable))
+            self.world.create_subscription(PointCloud2, topic, heard.append, qos(**kind))
             self.wait_for(lambda topic=topic: self.world.count_publishers(topic))
         return self
 

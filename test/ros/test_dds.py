@@ -2,34 +2,57 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pc_selforder.ros.dds import PROFILE_VARIABLE, allow_large_messages, stay_on_loopback
+from pc_selforder.ros.dds import allow_large_messages, release, stay_on_loopback
+
+OLD_VARIABLE, NEW_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
 
 
 @pytest.mark.parametrize(
-    ("environ", "name"),
+    ("distro", "variable"),
+    {
+        "humble": OLD_VARIABLE,
+        "jazzy": OLD_VARIABLE,
+        "kilted": NEW_VARIABLE,
+        "rolling": NEW_VARIABLE,
+    }.items(),
+)
+@pytest.mark.parametrize(
+    ("setting", "confined"),
     [
-        ({}, "fastdds.xml"),
-        ({"ROS_LOCALHOST_ONLY": "0", "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}, "fastdds.xml"),
-        ({"ROS_LOCALHOST_ONLY": "1"}, "fastdds_localhost.xml"),
-        ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}, "fastdds_localhost.xml"),
+        ({}, ""),
+        ({"ROS_LOCALHOST_ONLY": "0", "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}, ""),
+        ({"ROS_LOCALHOST_ONLY": "1"}, "humble jazzy"),
+        ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}, "jazzy kilted rolling"),
     ],
 )
-def test_the_profile_never_widens_discovery(repository, environ, name):
+def test_the_profile_follows_what_the_release_reads(
+    repository, distro, variable, setting, confined
+):
+    before = setting | {"ROS_DISTRO": distro}
+    environ = dict(before)
     allow_large_messages(environ)
-    assert environ[PROFILE_VARIABLE] == str(repository / "config" / name)
+    name = "fastdds_localhost.xml" if distro in confined else "fastdds.xml"
+    assert environ == before | {variable: str(repository / "config" / name)}
 
 
 @pytest.mark.parametrize(
-    "name", [PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS"]
+    ("version", "name"), [("3.3.15", "humble"), ("7.1.5", "jazzy"), ("10.0.1", "kilted")]
 )
+def test_rclpys_version_names_the_release_where_none_is_sourced(monkeypatch, version, name):
+    monkeypatch.setattr("importlib.metadata.version", {"rclpy": version}.get)
+    assert release({}) == name
+
+
+@pytest.mark.parametrize("name", [OLD_VARIABLE, NEW_VARIABLE, "FASTDDS_BUILTIN_TRANSPORTS"])
 def test_the_users_own_transport_settings_are_left_alone(name):
     environ = {name: "theirs"}
     allow_large_messages(environ)
     assert environ == {name: "theirs"}
 
 
-def test_a_profile_in_the_working_folder_is_left_alone(tmp_path, monkeypatch):
-    (tmp_path / "DEFAULT_FASTRTPS_PROFILES.xml").touch()
+@pytest.mark.parametrize("name", ["DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml"])
+def test_a_profile_in_the_working_folder_is_left_alone(tmp_path, monkeypatch, name):
+    (tmp_path / name).touch()
     monkeypatch.chdir(tmp_path)
     environ = {}
     allow_large_messages(environ)
@@ -52,7 +75,7 @@ def test_each_profile_has_large_shared_memory_and_only_its_own_transports(
 
 
 def test_staying_on_loopback_leaves_the_robots_network():
-    environ = {"ROS_DISTRO": "humble", "ROS_STATIC_PEERS": "localhost", PROFILE_VARIABLE: "theirs"}
+    environ = {"ROS_DISTRO": "humble", "ROS_STATIC_PEERS": "localhost", OLD_VARIABLE: "theirs"}
     stay_on_loopback(environ)
     first_domain = environ["ROS_DOMAIN_ID"]
     stay_on_loopback(environ)

@@ -4,7 +4,7 @@ from pc_selforder.ros.health import ERROR, OK, WARN, WINDOW_S, Health, Link, Seq
 
 
 def link(**graph):
-    return Link("/points", "/config/fastdds.xml", **graph)
+    return Link("/points", "FASTRTPS_DEFAULT_PROFILES_FILE=/config/fastdds.xml", **graph)
 
 
 BEST_EFFORT = link(offers_reliable=(False,), subscribed_reliable=False)
@@ -42,6 +42,17 @@ def test_trouble_is_reported_until_it_has_passed(outcome, level, advice):
     assert advice in health.status(BEST_EFFORT, WINDOW_S)[1]
     assert health.status(BEST_EFFORT, WINDOW_S + 1) == (OK, "Reducing scans")
     assert health.figures(WINDOW_S + 1)[outcome] == "3"
+
+
+def test_unseen_losses_are_a_warning_only_where_they_are_likely():
+    health = Health(heard_s=0, middleware="rmw_cyclonedds_cpp")
+    health.published(0, 0)
+    too_large = link(subscribed_reliable=False, fits_socket=False)
+    links = too_large, BEST_EFFORT, link(fits_socket=False)
+    assert [health.status(graph, 1)[0] for graph in links] == [WARN, OK, OK]
+    assert Health(heard_s=0).status(too_large, 1)[0] == OK
+    health.count("lost", 1, scans=2)
+    assert health.figures(1)["lost"] == "2"
 
 
 def test_rate_and_latency_cover_only_recent_scans():

@@ -45,6 +45,11 @@ def test_arguments_are_read_as_people_type_them(start):
     }
 
 
+def test_another_filters_argument_reaches_the_node_to_be_named(start):
+    [found] = start(leaf_size="0.1", slam="true")
+    assert list(found) == ["leaf_size"]
+
+
 @pytest.mark.parametrize(("name", "text"), [("points", "0"), ("params_file", "absent.yaml")])
 def test_a_bad_argument_stops_the_launch(start, name, text):
     with pytest.raises(ValueError, match=f"{name} must be"):

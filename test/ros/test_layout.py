@@ -54,10 +54,17 @@ def test_time_order_reads_each_drivers_own_field_and_breaks_ties_by_row(driver):
 
 
 def test_a_type_that_ros_cannot_name_travels_as_bytes():
-    points = make_points(layout(20, f"{XYZ} stamp:u8:12"), size=3)
+    points = make_points(layout(14, f"{XYZ} half:f2:12"), size=3)
     back = message_array(array_message(Header(), points))
-    assert np.array_equal(back["stamp"].copy().view("u8").ravel(), points["stamp"])
+    assert back["half"].tobytes() == points["half"].tobytes()
     assert np.array_equal(rows_of(back), rows_of(points))
+
+
+def test_64_bit_integers_and_booleans_are_read_and_declared():
+    points = make_points(layout(29, f"{XYZ} id:i8:12 t:u8:20 ground:b1:28"), size=3)
+    message = make_message(points)
+    assert message_array(message).dtype == points.dtype
+    assert array_message(Header(), points).fields == message.fields
 
 
 SIZES = st.integers(0, 40) | st.just(2**32 - 1)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 from scipy.spatial import cKDTree
-from wire import DRIVERS, column, make_message, make_points, source_rows
+from wire import DRIVERS, column, layout, make_message, make_points, source_rows
 
 from pc_selforder import Reducer
 
@@ -71,9 +71,23 @@ def test_diagnostics_give_the_gap_achieved(rig):
     assert rig.diagnosis()["gap_p99_m"] == "nan"
 
 
-def test_rviz_finds_the_channels_that_its_view_names(rig, repository):
+@pytest.fixture
+def displays(repository):
     view = yaml.safe_load((repository / "config" / "view.rviz").read_text())
-    displays = view["Visualization Manager"]["Displays"]
+    return view["Visualization Manager"]["Displays"]
+
+
+@pytest.mark.parametrize("features", [True, False])
+def test_rviz_gets_float32_coordinates_from_a_float64_cloud(rig, displays, features):
+    points = make_points(layout(24, "x:f8:0 y:f8:8 z:f8:16"), size=50)
+    rig.start_node(features=features).start_driver()
+    rig.listen(*{display["Topic"]["Value"] for display in displays})
+    for output in rig.exchange(make_message(points)):
+        for axis in "xyz":
+            assert column(output, axis).tobytes() == points[axis].astype("<f4").tobytes()
+
+
+def test_rviz_finds_the_channels_that_its_view_names(rig, displays):
     rig.start_node(points=300).start_driver().listen(*{d["Topic"]["Value"] for d in displays})
     for size in 0, 1:  # Neither may fix the colours for good.
         rig.exchange(make_message(POINTS[:size]))
@@ -86,9 +100,3 @@ def test_rviz_finds_the_channels_that_its_view_names(rig, repository):
     rgb = column(outputs["points_coloured"], "rgb").view(np.uint32)
     assert len(set(rgb)) > 100
     assert rgb.max() < 2**24
-
-
-def test_a_misspelt_parameter_is_pointed_out(rig):
-    rig.start_node(max_rang=30.0, controller_frequency=20.0)
-    assert rig.wait_for(lambda: rig.logged("max_rang. Did you mean max_range?"))
-    assert not rig.logged("controller_frequency")

@@ -1,5 +1,7 @@
 """How the node meets drivers, falls behind and reports."""
 
+import math
+
 import pytest
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
@@ -8,6 +10,8 @@ from rig import qos
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import PointCloud2
 from wire import make_message, make_points
+
+from pc_selforder import Reducer
 
 SCAN = make_message(make_points())
 
@@ -48,18 +52,80 @@ def test_a_chosen_reliability_is_kept(rig):
     assert rig.input_reliability() == [ReliabilityPolicy.BEST_EFFORT]
 
 
+@pytest.mark.parametrize("frames", [5, 30])
+def test_a_burst_that_fits_a_scan_period_comes_out_whole(rig, monkeypatch, frames):
+    monkeypatch.setattr("pc_selforder.ros.backlog.SCAN_PERIOD_S", math.inf)
+    rig.start_node(points=100).start_driver().listen("points_reduced")
+    stamps = [rig.send(SCAN) for _ in range(frames)]
+    rig.wait_for(lambda: rig.answers(stamps[-1]))
+    assert [m.header.stamp.sec for m in rig.heard["points_reduced"]] == stamps
+
+
 @pytest.mark.parametrize("depth", [1, 3])
-def test_only_the_newest_scans_are_reduced_and_the_rest_are_counted(rig, depth):
+def test_a_node_that_is_behind_reduces_the_newest_and_counts_the_rest(rig, monkeypatch, depth):
+    monkeypatch.setattr("pc_selforder.ros.backlog.SCAN_PERIOD_S", 0)
     rig.start_node(depth=depth).start_driver().listen("points_reduced")
     rig.diagnosis()  # By now the node has seen that there is one publisher.
     rig.exchange(SCAN)
-    stamps = [rig.send(SCAN) for _ in range(10)]  # The node is not spinning: it is "busy".
+    stamps = [rig.send(SCAN) for _ in range(40)]  # More than DDS holds; the node is not spinning.
     assert rig.driver.wait_for_all_acked()
     rig.wait_for(lambda: rig.answers(stamps[-1]))
     assert [m.header.stamp.sec for m in rig.heard["points_reduced"][1:]] == stamps[-depth:]
     rig.diagnosis(lambda status: status["published"] == str(1 + depth))
     status = rig.diagnosis()  # Those that DDS overwrote are counted a moment later.
-    assert (status["dropped"], status["lost"]) == (str(10 - depth), "0")
+    assert (status["dropped"], status["lost"]) == (str(40 - depth), "0")
+
+
+def test_an_overloaded_node_still_answers_services(rig, monkeypatch):
+    rig.start_node(points=100).start_driver().listen("points_reduced")
+    select = Reducer.select
+
+    def two_more_arrive(*arguments, **keywords):
+        rig.send(SCAN), rig.send(SCAN)
+        return select(*arguments, **keywords)
+
+    monkeypatch.setattr(Reducer, "select", two_more_arrive)
+    monkeypatch.setattr("pc_selforder.ros.backlog.SCAN_PERIOD_S", 0)
+    rig.send(SCAN)
+    assert rig.set_parameter("points", 50).successful
+    assert rig.wait_for(lambda: [m for m in rig.heard["points_reduced"] if m.width == 50])
+
+
+def test_a_latched_cloud_from_before_the_start_is_reduced_and_latched(rig):
+    rig.driver = rig.world.create_publisher(PointCloud2, "points", qos(latched=True))
+    stamp = rig.send(SCAN)
+    rig.start_node(points=100).listen("points_features", latched=True)
+    rig.wait_for(lambda: rig.answers(stamp, "points_features"))
+    rig.listen("points_reduced", latched=True)  # It has been published already.
+    assert rig.wait_for(lambda: rig.answers(stamp))[0].width == 100
+
+
+def test_a_latched_cloud_that_is_also_heard_live_is_reduced_once(rig):
+    rig.start_node(points=100).listen("points_reduced")
+    rig.driver = rig.world.create_publisher(PointCloud2, "points", qos(latched=True))
+    stamp = rig.send(SCAN)
+    rig.wait_for(lambda: rig.logged("transient local"))
+    rig.exchange(SCAN)
+    assert len(rig.answers(stamp)) == 1
+
+
+def test_an_ordinary_driver_is_heard_after_a_latched_one(rig):
+    rig.driver = rig.world.create_publisher(PointCloud2, "points", qos(latched=True))
+    rig.start_node(points=100).listen("points_reduced").exchange(SCAN)
+    assert rig.start_driver().exchange(SCAN)[0].width == 100
+
+
+def test_no_count_of_losses_is_claimed_for_a_middleware_that_keeps_none(rig, monkeypatch):
+    cyclone = "rmw_cyclonedds_cpp"
+    monkeypatch.setattr("pc_selforder.ros.node.get_rmw_implementation_identifier", lambda: cyclone)
+    monkeypatch.setattr("pc_selforder.ros.node._REPORT_PERIOD_S", 0.05)
+    monkeypatch.setattr("pc_selforder.ros.dds.largest_socket_buffer", lambda: len(SCAN.data) - 1)
+    rig.start_node(points=100).start_driver().listen("points_reduced").exchange(SCAN)
+    status = rig.diagnosis(lambda status: status["published"] == "1")
+    assert status["lost"] == "unknown"
+    assert f"{cyclone} does not tell" in status["message"]
+    rig.start_driver(reliable=False).exchange(SCAN)
+    assert rig.diagnosis(lambda status: "rmem_max" in status["message"])["level"] == 1
 
 
 def test_scans_are_reduced_where_rclpy_gives_no_sequence_numbers(rig, monkeypatch):
@@ -89,7 +155,7 @@ def test_diagnostics_run_while_simulated_time_stands_still(rig):
     [
         ("ouster/points", True, "/ouster/points"),
         ("points", True, "sends nothing"),
-        ("points", False, "FASTRTPS_DEFAULT_PROFILES_FILE"),
+        ("points", False, "_DEFAULT_PROFILES_FILE=/"),
     ],
 )
 def test_silence_is_logged_with_its_likely_cause(rig, impatient, topic, reliable, advice):

@@ -126,6 +126,7 @@ def test_the_shipped_parameter_file_starts_a_node_that_compiles_nothing(rig, sta
     assert node.poll() is None, log
     assert "Preparing" in log
     assert "Compiling" not in log
+    assert "deprecated" not in log
 
 
 def test_rviz_is_started_in_the_frame_of_the_scans(rig, start, tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
-from wire import DRIVERS, column, make_message, make_points, source_rows
+from wire import DRIVERS, XYZ, column, layout, make_message, make_points, source_rows
 
 from pc_selforder import Reducer
 
@@ -60,6 +60,57 @@ def test_each_order_holds_the_same_points_on_both_topics(rig):
         assert np.array_equal(
             best_first[column(rig.heard["points_features"][-1], "rank")], expected
         )
+
+
+def test_time_order_tells_64_bit_nanoseconds_apart(rig):
+    points = make_points(layout(20, f"{XYZ} timestamp:u8:12"), size=50)
+    points["timestamp"] = 1_800_000_000 * 10**9 - np.arange(50)  # Equal as float64.
+    rig.start_node(order="time").start_driver().listen("points_reduced")
+    assert list(kept_rows(rig, points)) == list(range(50))[::-1]
+
+
+def test_every_unknown_parameter_is_named_with_ours_in_its_place(rig):
+    advice = {
+        "max_rang": "Did you mean max_range?",
+        "leaf_size": "The nearest here is points.",
+        "min_points_per_voxel": "Nothing here takes its place.",
+        "controller_frequency": "This node has none of that name.",
+    }
+    known = {"use_sim_time": False, "qos_overrides./points_features.publisher.depth": 3}
+    rig.start_node(**dict.fromkeys(advice, 2), **known).wait_for(lambda: rig.logged("Ready"))
+    expected = {f"Ignoring the parameter {name}. {text}" for name, text in advice.items()}
+    assert {log.msg for log in rig.logged("Ignoring")} == expected
+
+
+def test_the_most_extreme_values_that_are_accepted_work(rig):
+    most = 2**63 - 1
+    rig.start_node(points=most, max_points=most, extra_points=[2**62], depth=256).start_driver()
+    rig.listen("points_reduced", f"points_reduced_{2**62}", "points_features", "points_coloured")
+    assert len(kept_rows(rig)) == len(POINTS)
+    for name, value, kept in [
+        ("max_range", 1.7e308, len(POINTS)),
+        ("fraction", 5e-324, 1),
+        ("body_box", [-1.7e308] * 3 + [1.7e308] * 3, 0),
+    ]:
+        assert rig.set_parameter(name, value).successful
+        assert len(kept_rows(rig)) == kept
+
+
+@pytest.mark.parametrize(("step", "outcome"), [("select", "rejected"), ("describe", "failed")])
+def test_a_back_ends_error_is_reported_and_the_node_goes_on(rig, monkeypatch, step, outcome):
+    def fail(*_, **__):
+        raise MemoryError("the device is full")
+
+    monkeypatch.setattr("pc_selforder.ros.node._REPORT_PERIOD_S", 0.05)
+    rig.start_node(points=100).start_driver().listen("points_reduced", "points_features")
+    with monkeypatch.context() as broken:
+        broken.setattr(Reducer, step, fail)
+        stamp = rig.send(make_message(POINTS))
+        status = rig.diagnosis(lambda status: status[outcome] == "1")
+    assert status["level"] == 2
+    assert "MemoryError('the device is full')" in status["message"]
+    assert len(kept_rows(rig)) == 100
+    assert len(rig.answers(stamp)) == (step == "describe")
 
 
 def test_time_order_without_a_time_field_warns_and_keeps_the_input_order(rig):

@@ -6,6 +6,7 @@ import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
 
 DATATYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8}
+DATATYPES |= {"i8": 9, "u8": 10, "b1": 11}
 XYZ = "x:f4:0 y:f4:4 z:f4:8"
 XYZIRC = f"{XYZ} intensity:u1:12 return_type:u1:13 channel:u2:14"
 

@@ -1,0 +1,62 @@
+"""One output topic. Its publisher is replaced when nothing less will do."""
+
+from __future__ import annotations
+
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.qos import QoSProfile
+from rclpy.qos_overriding_options import QoSOverridingOptions
+from sensor_msgs.msg import PointCloud2
+
+from pc_selforder.ros.inlet import durability
+
+WORTH_FREEING_BYTES = 16 * 2**20
+_SHRUNK = 4  # times smaller than the largest message: far more than scans vary by themselves
+
+
+class Topic:
+    """A publisher cannot change its durability, and Fast DDS never shrinks its buffers."""
+
+    def __init__(self, node: Node, name: str, history: int) -> None:
+        self._node, self._name, self._history = node, name, history
+        self._latched, self._largest_bytes = False, 0
+        self._publisher = self._advertise()
+
+    @property
+    def name(self) -> str:
+        return self._publisher.topic_name
+
+    def is_wanted(self) -> bool:
+        return self._publisher.get_subscription_count() > 0
+
+    def publish(self, message: PointCloud2) -> None:
+        self.shrink_to(len(message.data))
+        self._largest_bytes = max(self._largest_bytes, len(message.data))
+        self._publisher.publish(message)
+
+    def shrink_to(self, size_bytes: int) -> None:
+        """Free the buffers of earlier messages, if they were much larger than this."""
+        if self._largest_bytes > max(WORTH_FREEING_BYTES, _SHRUNK * size_bytes):
+            self._renew()
+
+    def latch(self, latched: bool) -> None:
+        """Say whether to keep messages for subscribers that come later."""
+        if latched != self._latched:
+            self._latched = latched
+            self._renew()
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._publisher)
+
+    def _renew(self) -> None:
+        # The new one first, so that subscribers never find the topic without a publisher.
+        old, self._publisher, self._largest_bytes = self._publisher, self._advertise(), 0
+        self._node.destroy_publisher(old)
+
+    def _advertise(self) -> Publisher:
+        # Keep-last overwrites what a stalled subscriber has not taken, so publishing never waits.
+        qos = QoSProfile(depth=self._history, durability=durability(self._latched))
+        overrides = QoSOverridingOptions.with_default_policies()
+        return self._node.create_publisher(
+            PointCloud2, self._name, qos, qos_overriding_options=overrides
+        )
