@@ -5,17 +5,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pc_selforder.geometry import neighbourhood, statistics
+import numpy as np
+
+from pc_selforder.geometry import statistics
 from pc_selforder.parameters import check
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 SHIPPED = Path(__file__).with_name("weights")
 DEFAULT = "lidar"
-# The kinds of network that this version runs, and the input statistics of each.
-KINDS = {
-    "scorer": {"cell-mlp": statistics.STATISTICS, "pointnet": ("x", "y", "z")},
-    "encoder": {"edge-conv": neighbourhood.STATISTICS, "dgcnn": ("x", "y", "z")},
+# The kinds of network that this version runs, and the statistics that each can read.
+KINDS = {"scorer": ("cell-mlp", "pointnet"), "encoder": ("edge-conv", "dgcnn")}
+XYZ = "x", "y", "z"
+READS = {
+    "cell-mlp": statistics.OF_CELLS,
+    "edge-conv": statistics.OF_POINTS,
+    "pointnet": XYZ,
+    "dgcnn": XYZ,
 }
 # The kinds that each sorter runs with. "top-k" is the Self-Ordering paper's plain sort by score.
 SORTERS = {"pyramid": ("cell-mlp", "edge-conv"), "top-k": ("pointnet", "edge-conv", "dgcnn")}
@@ -37,6 +43,10 @@ class Model:
     @property
     def sorter(self) -> str:
         return self.manifest["sorter"]
+
+    def slots(self, network: str) -> np.ndarray:
+        """Where a network on the grid finds its statistics among all that are computed."""
+        return statistics.slots(self.manifest[network]["statistics"])
 
     def onnx(self, network: str) -> Path:
         """A network that was borrowed from a shipped model lies in that model's folder."""
@@ -96,7 +106,13 @@ def _check(model: Model) -> None:
         allowed = [name for name in kinds if name in SORTERS[model.sorter]]
         if kind not in allowed:
             raise ValueError(f"its {network} is of kind {kind!r}; expected {' or '.join(allowed)}")
-        if tuple(manifest[network]["statistics"]) != kinds[kind]:
-            raise ValueError(f"its {network} reads other statistics than this version computes")
+        names = tuple(manifest[network]["statistics"])
+        if unknown := [name for name in names if name not in READS[kind]]:
+            raise ValueError(
+                f"its {network} reads {unknown[0]!r}, which this version does not compute; "
+                "upgrade pc_selforder"
+            )
+        if READS[kind] == XYZ != names:
+            raise ValueError(f"its {network} reads {names}; expected {XYZ}")
         if not model.onnx(network).is_file():
             raise ValueError(f"{model.onnx(network).name} is missing beside it")

@@ -49,18 +49,18 @@ class Reducer:
         self.gain = 0 if gain is None else gain
         setup = Setup(self._model, check("up", up), self._features, check("device", device))
         self._backend = open_backend(check("backend", backend), setup)
-        self._turn, self._kept = threading.RLock(), 0
+        self._lock, self._kept = threading.RLock(), 0
 
     def __call__(self, cloud: Any) -> Result:
         """Reduce (N, 3+) floats with x, y, z first, or a structured array with fields x, y, z."""
-        with self._turn:
+        with self._lock:
             result = self.select(cloud)
             return replace(result, features=self.describe()) if self._features else result
 
     def select(self, cloud: Any) -> Result:
         """The result without its features, for callers who want the points first."""
         xyz = xyz_of(cloud, self._max_points)
-        with self._turn:
+        with self._lock:
             self._kept = 0
             result = Result(*self._backend.select(xyz, self._points, self._gain))
             self._kept = len(result.indices)
@@ -70,7 +70,7 @@ class Reducer:
         """(K, D) float32 features of the latest selection."""
         if not self._features:
             raise ValueError("this Reducer was made with features=False")
-        with self._turn:
+        with self._lock:
             return (
                 self._backend.describe()
                 if self._kept
@@ -81,7 +81,7 @@ class Reducer:
         """Compile everything now, so that no scan waits for it."""
         # A small space reaches the finer grids, and a budget past its repeats the leftovers.
         cloud = np.random.default_rng(0).uniform(1, 2, (512, 3)).repeat(2, axis=0)
-        with self._turn:
+        with self._lock:
             for dtype, budget in product((np.float64, np.float32), (len(cloud), 128)):
                 self._backend.select(cloud.astype(dtype), budget, self._gain)
                 if self._features:

@@ -3,10 +3,15 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
+import torch
 
+from pc_selforder import Reducer
 from pc_selforder.model import KINDS, MANIFEST, SHIPPED, open_model
 from pc_selforder.networks import load_network
+from pc_selforder.simulate import simulate
+from training.export import new_model, write_network
 
 
 @pytest.fixture
@@ -48,7 +53,7 @@ def test_a_folder_may_borrow_a_shipped_network(copy):
         (lambda m: m.update(sorter="bubble"), "expected pyramid or top-k"),
         (lambda m: m.update(sorter="top-k"), "of kind 'cell-mlp'; expected pointnet"),
         (lambda m: m["encoder"].update(kind="dgcnn"), "of kind 'dgcnn'; expected edge-conv"),
-        (lambda m: m["scorer"]["statistics"].pop(), "reads other statistics"),
+        (lambda m: m["scorer"]["statistics"].append("colour"), "reads 'colour', which.*upgrade"),
         (lambda m: m.update(encoder={"model": "../x"}), "expected lidar or self-ordering"),
     ],
 )
@@ -67,3 +72,17 @@ def test_missing_and_damaged_files_are_named(copy):
     (copy / MANIFEST).write_text("{")
     with pytest.raises(ValueError, match=r"manifest\.json cannot be used"):
         open_model(str(copy))
+
+
+def test_a_model_reads_the_statistics_that_it_names_in_any_order(tmp_path):
+    shipped, xyz = open_model(), simulate(2, sensor="spin16").xyz
+    with new_model(tmp_path / "reversed", shipped.gain) as model:
+        scorer = load_network(shipped, "scorer")
+        scorer.statistics = scorer.statistics[::-1]
+        scorer.layers[0].weight = torch.nn.Parameter(scorer.layers[0].weight.flip(1))
+        write_network(model, "scorer", scorer, {})
+        model.manifest["encoder"] = {"model": "lidar"}
+    found, expected = (
+        Reducer(999, False, "cpu", name)(xyz) for name in (tmp_path / "reversed", "")
+    )
+    assert np.isin(found.indices, expected.indices).mean() > 0.99

@@ -14,7 +14,7 @@ import torch
 from safetensors.torch import save
 
 from pc_selforder.io.atomic import atomic
-from pc_selforder.model import FORMAT, KINDS, MANIFEST, Model
+from pc_selforder.model import FORMAT, MANIFEST, XYZ, Model
 
 # The oldest supported ONNX Runtime and TensorRT read these.
 OPSET = 18
@@ -79,7 +79,7 @@ def write_network(model: Model, name: str, network: Any, training: dict[str, Any
     model.weights(name).write_bytes(save(network.state_dict()))
     if network.kind == "edge-conv":
         model.onnx(f"{name}.fp16").write_bytes(to_onnx(HalfPrecision(network)))
-    statistics = KINDS[name][network.kind]
+    statistics = getattr(network, "statistics", XYZ)
     model.manifest[name] = {
         "kind": network.kind,
         "shape": network.shape,

@@ -74,7 +74,7 @@ def _on_device(device: Any, setup: Setup) -> Backend:
 
     backend, model = setup.cpu(), setup.model
     if model.sorter == "pyramid":
-        return GpuBackend(device, backend, setup.up, model.feature_size)
+        return GpuBackend(device, backend, setup.up, model)
     scorer = GpuPointScorer(device, model.manifest["scorer"]["shape"]["features"])
     backend.score_with(device.name, scorer, engine.POINTNET_ROWS)
     return backend
@@ -128,6 +128,9 @@ class Automatic:
             except Exception as error:
                 return self._leave_gpu(error, self._latest[0]).describe_rows(*self._latest)
         return self._backend.describe()
+
+    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self._backend.describe_rows(xyz, rows)
 
     def _leave_gpu(self, error: Exception, xyz: Any) -> Any:
         if not isinstance(xyz, np.ndarray):

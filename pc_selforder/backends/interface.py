@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pc_selforder.backends.cpu import CpuBackend
-from pc_selforder.backends.onnx import OnnxNetwork
+from pc_selforder.backends.onnx import open_network
 from pc_selforder.backends.self_ordering import SelfOrderingBackend
 from pc_selforder.model import Model
 
@@ -21,6 +21,9 @@ class Backend(Protocol):
     def describe(self) -> np.ndarray:
         """(K, D) features of the rows last selected, of which there is at least one."""
 
+    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The same for a selection that another back end made."""
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -34,5 +37,5 @@ class Setup:
     def cpu(self) -> Any:
         if self.model.sorter == "top-k":
             return SelfOrderingBackend(self.model, self.up, self.features)
-        encoder = OnnxNetwork(self.model.onnx("encoder")) if self.features else None
-        return CpuBackend(OnnxNetwork(self.model.onnx("scorer")), encoder, self.up)
+        encoder = open_network(self.model, "encoder") if self.features else None
+        return CpuBackend(open_network(self.model, "scorer"), encoder, self.up)

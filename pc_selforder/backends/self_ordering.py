@@ -3,7 +3,7 @@
 import numpy as np
 
 from pc_selforder.backends.cpu import CpuBackend, Network
-from pc_selforder.backends.onnx import OnnxNetwork
+from pc_selforder.backends.onnx import open_network
 from pc_selforder.geometry.cloud import valid_rows
 from pc_selforder.geometry.frame import level_frame, upright
 from pc_selforder.geometry.jit import Scratch
@@ -39,10 +39,10 @@ class SelfOrderingBackend:
     name = "cpu"
 
     def __init__(self, model: Model, up: tuple[float, ...], features: bool) -> None:
-        self._scorer: Network = OnnxNetwork(model.onnx("scorer"))
+        self._scorer: Network = open_network(model, "scorer")
         self._chunk = CHUNK
         self._width = model.manifest["scorer"]["shape"]["features"]
-        self._encoder = OnnxNetwork(model.onnx("encoder")) if features else None
+        self._encoder = open_network(model, "encoder") if features else None
         self._encoder_entry = model.manifest["encoder"]
         self._on_grid = CpuBackend(self._scorer, self._encoder, up)
         self._mount, self._scratch = upright(up), Scratch()

@@ -14,11 +14,15 @@ ENOUGH = 32  # trials times the best plane's share, after which a better one is 
 ORIGIN_STEP_M = 256.0
 ON_PLANE_M = 0.1
 MAX_SLOPE = 0.42
+FIRST_SAMPLES = 31  # whose median is the origin
+FEWEST_SAMPLES = 16
+GOLDEN_STEP = round(2**32 * (5**0.5 - 1) / 2)  # the golden ratio, as a 32-bit fraction
 SLOPE_STEP = 1 / 64  # coarse, so that the grid of a robot at rest stays still
 
 
 @element
 def is_valid(x: float, y: float, z: float) -> bool:
+    """Finite and not all zero. `x - x` is NaN unless x is finite, and needs no branch."""
     return ((x - x) + (y - y) + (z - z) == 0) & ((x != 0) | (y != 0) | (z != 0))
 
 
@@ -33,21 +37,22 @@ def upright(up: tuple[float, ...]) -> np.ndarray:
 
 
 @element
-def sample_row(turn: int, count: int) -> int:
+def sample_row(draw: int, count: int) -> int:
     """Rows in golden-ratio steps, which no ring pattern lines up with."""
-    return (int64(turn) * 0x9E3779B9 & 0xFFFFFFFF) * count >> 32
+    fraction = int64(draw) * GOLDEN_STEP & 2**32 - 1
+    return fraction * count >> 32
 
 
 @cloud_kernel
 def _draw(xyz: np.ndarray, drawn: bool, sample: np.ndarray) -> int:
     """Fill (3, SAMPLES) `sample` with valid points from all over the cloud, skipping piles."""
     xs, ys, zs = sample[0], sample[1], sample[2]
-    count, turns = 0, min(len(xyz), DRAWS)
-    for turn in range(turns + len(xyz)):
+    count, draws = 0, min(len(xyz), DRAWS)
+    for draw in range(draws + len(xyz)):
         # Going on through every row is for clouds that are nearly all invalid.
-        if count == SAMPLES or (turn >= turns and count >= 16):
+        if count == SAMPLES or (draw >= draws and count >= FEWEST_SAMPLES):
             break
-        row = turn - turns if turn >= turns else turn if drawn else sample_row(turn, len(xyz))
+        row = draw - draws if draw >= draws else draw if drawn else sample_row(draw, len(xyz))
         x, y, z = xyz[row, 0], xyz[row, 1], xyz[row, 2]
         fresh = is_valid(x, y, z)
         for earlier in range(max(count - 4, 0), count):
@@ -59,6 +64,7 @@ def _draw(xyz: np.ndarray, drawn: bool, sample: np.ndarray) -> int:
 
 @element
 def _median(values: np.ndarray) -> float:
+    """By counting, since a kernel may not allocate."""
     for value in values:
         below = above = 0
         for other in values:
@@ -79,6 +85,7 @@ def _likeliest_plane(
     """
     best, tolerance = (0.0, 0.0, 0.0, 0), float32(ON_PLANE_M)
     for trial in range(TRIALS if len(x) > 2 else 0):
+        # The sample is in no order, so any three fixed strides draw a random triple.
         i, j, k = trial % len(x), (trial * 7 + 101) % len(x), (trial * 13 + 229) % len(x)
         ux, uy, uz = x[j] - x[i], y[j] - y[i], z[j] - z[i]
         vx, vy, vz = x[k] - x[i], y[k] - y[i], z[k] - z[i]
@@ -120,8 +127,8 @@ def _refit(x: np.ndarray, y: np.ndarray, z: np.ndarray, plane: Plane, within_m: 
 def _slope(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[float, float]:
     """The slope of the floor, ground or ceiling; level if there is no such plane."""
     a, b, c, support = _likeliest_plane(x, y, z)
-    for turn in range(3):  # A narrowing band sheds the feet of the walls.
-        a, b, c = _refit(x, y, z, (a, b, c), ON_PLANE_M * 0.6**turn)
+    for refit in range(3):  # A narrowing band sheds the feet of the walls.
+        a, b, c = _refit(x, y, z, (a, b, c), ON_PLANE_M * 0.6**refit)
     if support < max(len(x) // 12, 8) or not a * a + b * b < MAX_SLOPE**2:
         return 0.0, 0.0
     return np.rint(a / SLOPE_STEP) * SLOPE_STEP, np.rint(b / SLOPE_STEP) * SLOPE_STEP
@@ -134,7 +141,8 @@ def fit_frame(
     """Fill (4, 3) `frame` so that level = frame[:3] @ (point - frame[3])."""
     for axis in range(3):
         frame[3, axis] = (
-            np.rint(_median(sample[axis, : min(count, 31)]) / ORIGIN_STEP_M) * ORIGIN_STEP_M
+            np.rint(_median(sample[axis, : min(count, FIRST_SAMPLES)]) / ORIGIN_STEP_M)
+            * ORIGIN_STEP_M
         )
     for i in range(count):
         x, y, z = sample[0, i] - frame[3, 0], sample[1, i] - frame[3, 1], sample[2, i] - frame[3, 2]

@@ -18,8 +18,12 @@ int64: Any = np.int64
 uint32: Any = np.uint32
 uint64: Any = np.uint64
 
+SIGN_BIT = 63  # Shifting by it gives all ones for a negative int64, and else 0.
 
-def element(function: Callable[..., Any]) -> Callable[..., Any]:
+Element = Callable[..., Any]
+
+
+def element(function: Element) -> Element:
     """Logic for one point or cell: plain Python that is compiled into whichever loop calls it."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
@@ -51,13 +55,13 @@ def cloud_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def lesser(a: int, b: int) -> int:
     """`min` for integers of one sign. LLVM makes a branch of `min` with memory, which is slower."""
     difference = int64(a) - int64(b)
-    return b + (difference & difference >> 63)
+    return b + (difference & difference >> SIGN_BIT)
 
 
 @element
 def greater(a: int, b: int) -> int:
     difference = int64(a) - int64(b)
-    return a - (difference & difference >> 63)
+    return a - (difference & difference >> SIGN_BIT)
 
 
 class Scratch:

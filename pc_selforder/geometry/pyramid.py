@@ -5,27 +5,46 @@ around it, and above that the child nearest the centre. Where a point stops repr
 *reach* is its distance to the parent's representative plus the *spread* of the leaves that it stood
 for, so every leaf that is lost with it lies within that reach of the representative. Its *radius*
 is its reach plus the side of its cell.
+
+Children bid for their parent with a *claim*, and the least wins. The octant settles ties, so the
+number, which depends on the order of the work, never does:
+
+    bit  53                          34 33    31 30      0
+        | squared distance from centre | octant |  number |
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from .grid import CELL_BITS, CELL_UNITS, NO_LEAF, ROW_MASK, Grid, leaf_spot, pack, position
+from .grid import FILLED, Grid
 from .jit import Scratch, element, float32, int32, int64, kernel, lesser, uint32, uint64
+from .packing import (
+    ABOVE_ALL,
+    CELL_BITS,
+    CELL_UNITS,
+    OCTANT_BITS,
+    OCTANT_MASK,
+    OCTANTS,
+    leaf_spot,
+    octant_at,
+    pack,
+    position,
+)
 from .table import clear, enrol, size_for
 
 LEAF_LEVEL = -1
-ROOT_RADIUS = 2.0**34
+ROOT_RADIUS = 2.0**34  # more than any other
+NUMBER_BITS = 31
+NUMBER_MASK = (1 << NUMBER_BITS) - 1
 # A cell at any level: where its representative is, which bottom cell that is from, and its spread.
 NODE = np.dtype(
     [("x", int32), ("y", int32), ("z", int32), ("cell", uint32), ("spread", float32)], align=True
 )
 
 
-@dataclass(frozen=True)
-class Pyramid:
+class Pyramid(NamedTuple):
     """One candidate for each leaf. Candidate c represents cell c, so candidate 0 is a blank."""
 
     leaf: np.ndarray  # (1 + leaves,) int64
@@ -61,16 +80,16 @@ def parent_key(node: np.void, level: int) -> int:
 
 @element
 def claim(node: np.void, level: int, number: int) -> int:
-    """The child with the least claim represents its parent. The low 31 bits are its `number`."""
+    """Distances are scaled down by the level, so that they fit their field."""
     side = 2 * CELL_UNITS - 1
     x, y, z = (
         int64(node["x"]) >> level & side,
         int64(node["y"]) >> level & side,
         int64(node["z"]) >> level & side,
     )
-    octant = z >> CELL_BITS << 2 | y >> CELL_BITS << 1 | x >> CELL_BITS
+    octant = octant_at(x >> 1, y >> 1, z >> 1)
     x, y, z = x - CELL_UNITS, y - CELL_UNITS, z - CELL_UNITS
-    return (x * x + y * y + z * z << 3 | octant) << 31 | int64(number)
+    return (x * x + y * y + z * z << OCTANT_BITS | octant) << NUMBER_BITS | int64(number)
 
 
 @element
@@ -89,26 +108,21 @@ def radius_at(level: int, reach: float) -> float:
 
 
 @element
-def _list_leaves(
-    keys: np.ndarray,
-    leaves: np.ndarray,
-    summary: np.ndarray,
-    nodes: np.ndarray,
-    leaf: np.ndarray,
-    cell: np.ndarray,
-    radius: np.ndarray,
-) -> None:
+def _list_leaves(grid: Grid, nodes: np.ndarray, pyramid: Pyramid) -> None:
+    """Two passes without a branch: the first lists the filled octants, the second measures them."""
+    keys, summary, (leaf, cell, radius) = grid.keys, grid.summary, pyramid
     count = first = uint64(len(keys))
     for c in range(len(keys)):
         leaf[c] = top = summary[c]["top"]
         plant(nodes[c], keys[c], top, c)
-        others = summary[c]["octants"] & ~(1 << (top & 7))
-        for octant in range(8):
-            cell[count] = 8 * c + octant
+        others = summary[c]["octants"] & ~(1 << (top & OCTANT_MASK))
+        for octant in range(OCTANTS):
+            cell[count] = OCTANTS * c + octant
             count += uint64(others >> octant & 1)
         cell[c] = c
     for i in range(first, count):
-        leaf[i], c = leaves[cell[i]], uint32(cell[i] >> 3)
+        c = uint32(cell[i] >> OCTANT_BITS)
+        leaf[i] = grid.leaves[c, uint32(cell[i] & OCTANT_MASK)]
         distance = leaf_reach(leaf[i], leaf[c])
         cell[i], radius[i] = c, radius_at(LEAF_LEVEL, distance)
         nodes[c]["spread"] = max(nodes[c]["spread"], distance)
@@ -116,23 +130,17 @@ def _list_leaves(
 
 @kernel
 def _climb(
-    grid: tuple[np.ndarray, ...],
-    nodes: np.ndarray,
-    table: np.ndarray,
-    work: np.ndarray,
-    leaf: np.ndarray,
-    cell: np.ndarray,
-    radius: np.ndarray,
+    grid: Grid, nodes: np.ndarray, table: np.ndarray, work: np.ndarray, pyramid: Pyramid
 ) -> None:
     """`nodes` has room for two levels, and `work` for three integers a cell."""
-    count, level, one = len(grid[0]), 0, uint64(1)
+    count, level, one, radius = len(grid.keys), 0, uint64(1), pyramid.radius
     below, above = nodes[:count], nodes[count:]
     claims, parents, keys = work[:count], work[count : 2 * count], work[2 * count :]
-    _list_leaves(grid[0], grid[1], grid[2], below, leaf, cell, radius)
+    _list_leaves(grid, below, pyramid)
     while count > 2:
         slots, found = table[: size_for(count)], 1
         clear(slots)
-        claims[:count] = NO_LEAF
+        claims[:count] = ABOVE_ALL
         for child in range(one, uint64(count)):
             parent, found = enrol(slots, keys, parent_key(below[child], level), found)
             parents[child], claims[parent] = (
@@ -140,7 +148,7 @@ def _climb(
                 lesser(claims[parent], claim(below[child], level, child)),
             )
         for parent in range(one, uint64(found)):
-            above[parent] = below[uint64(claims[parent] & ROW_MASK)]
+            above[parent] = below[uint64(claims[parent] & NUMBER_MASK)]
         for child in range(one, uint64(count)):
             chosen = above[uint64(parents[child])]
             distance = reach(below[child], chosen)
@@ -152,12 +160,12 @@ def _climb(
 
 
 def build_pyramid(grid: Grid, scratch: Scratch) -> Pyramid:
-    cells, count = len(grid.keys), 1 + grid.filled
+    cells, count = len(grid.keys), 1 + grid.counts[FILLED]
     leaf, cell = scratch("leaf", int64, count), scratch("cell", uint32, count + 1)
     radius, nodes = scratch("radius", float32, count), scratch("nodes", NODE, 2 * cells)
     table, work = (
         scratch("level table", uint32, size_for(cells)),
         scratch("level work", int64, 3 * cells + 1),
     )
-    _climb((grid.keys, grid.leaves.ravel(), grid.summary), nodes, table, work, leaf, cell, radius)
+    _climb(grid, nodes, table, work, Pyramid(leaf, cell, radius))
     return Pyramid(leaf, cell[:count], radius)

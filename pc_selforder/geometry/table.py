@@ -4,11 +4,15 @@ import numpy as np
 
 from .jit import element, int64, uint64
 
+# Fibonacci hashing: 2**64 over the golden ratio. The product's high bits mix all of a key's.
+GOLDEN = 0x9E3779B97F4A7C15
+UNMIXED_BITS = 34
+
 
 @element
 def home(key: int, size: int) -> int:
     """The slot where the search for `key` starts. `size` is a power of two."""
-    return ((uint64(key) * uint64(0x9E3779B97F4A7C15)) >> uint64(34)) & uint64(size - 1)
+    return ((uint64(key) * uint64(GOLDEN)) >> uint64(UNMIXED_BITS)) & uint64(size - 1)
 
 
 @element
@@ -36,7 +40,7 @@ def probe(table: np.ndarray, keys: np.ndarray, key: int) -> tuple[int, int]:
 def enrol(table: np.ndarray, keys: np.ndarray, key: int, count: int) -> tuple[int, int]:
     """The number of `key`, and how many numbers are then in use. `keys` needs room for one more."""
     slot, number = probe(table, keys, key)
-    new = uint64(number == 0)
+    new = uint64(number == 0)  # Arithmetic in place of a branch, for the same reason.
     number += uint64(count) * new
     keys[uint64(count)] = key
     table[slot] = number
@@ -45,5 +49,6 @@ def enrol(table: np.ndarray, keys: np.ndarray, key: int, count: int) -> tuple[in
 
 @element
 def clear(values: np.ndarray) -> None:
+    """LLVM makes a memset of this loop, and not of `values[:] = 0`."""
     for i in range(len(values)):
         values[i] = 0

@@ -3,7 +3,7 @@
 from safetensors.torch import load_file
 from torch import nn
 
-from pc_selforder.model import Model
+from pc_selforder.model import READS, XYZ, Model
 from pc_selforder.networks.dgcnn import Dgcnn
 from pc_selforder.networks.encoder import EdgeEncoder
 from pc_selforder.networks.pointnet import PointScorer
@@ -15,6 +15,7 @@ NETWORKS = {network.kind: network for network in (CellScorer, EdgeEncoder, Point
 def load_network(model: Model, name: str) -> nn.Module:
     """A model folder's "scorer" or "encoder", with its weights."""
     entry = model.manifest[name]
-    network = NETWORKS[entry["kind"]](**entry["shape"])
+    reads = {} if READS[entry["kind"]] == XYZ else {"statistics": entry["statistics"]}
+    network = NETWORKS[entry["kind"]](**entry["shape"], **reads)
     network.load_state_dict(load_file(model.weights(name)))
     return network.eval()

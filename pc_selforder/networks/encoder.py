@@ -1,11 +1,13 @@
 """The robot's encoder: DGCNN's EdgeConv on a fixed graph, in linear time."""
 
+from collections.abc import Sequence
 from functools import reduce
 
 import torch
 from torch import Tensor, nn
 
-from pc_selforder.geometry.neighbourhood import NEIGHBOURS, SCALES, WIDTH
+from pc_selforder.geometry.graph import NEIGHBOURS, SCALES
+from pc_selforder.geometry.statistics import OF_POINTS
 
 
 class EdgeConv(nn.Module):
@@ -31,11 +33,17 @@ class EdgeConv(nn.Module):
 class EdgeEncoder(nn.Module):
     kind = "edge-conv"
 
-    def __init__(self, channels: int = 64, features: int = 32) -> None:
+    def __init__(
+        self, channels: int = 64, features: int = 32, statistics: Sequence[str] = OF_POINTS
+    ) -> None:
         super().__init__()
         self.shape = {"channels": channels, "features": features}
+        self.statistics = tuple(statistics)
         self.stem = nn.Sequential(
-            nn.Linear(WIDTH, 2 * channels), nn.ReLU(), nn.Linear(2 * channels, channels), nn.ReLU()
+            nn.Linear(len(statistics), 2 * channels),
+            nn.ReLU(),
+            nn.Linear(2 * channels, channels),
+            nn.ReLU(),
         )
         self.edges = nn.ModuleList(EdgeConv(channels) for _ in range(SCALES))
         self.head = nn.Sequential(
@@ -43,7 +51,7 @@ class EdgeEncoder(nn.Module):
         )
 
     def forward(self, statistics: Tensor, graph: Tensor) -> Tensor:
-        """(K, WIDTH) statistics and a (SCALES, NEIGHBOURS, K) graph to (K, features)."""
+        """K rows of `self.statistics` and a (SCALES, NEIGHBOURS, K) graph to (K, features)."""
         hidden = own = self.stem(statistics)
         for scale, edge in enumerate(self.edges):
             hidden = hidden + edge(hidden, graph[scale])
@@ -51,4 +59,4 @@ class EdgeEncoder(nn.Module):
 
     def example(self, rows: int) -> dict[str, Tensor]:
         graph = torch.randint(rows, (SCALES, NEIGHBOURS, rows), dtype=torch.int32)
-        return {"statistics": torch.rand(rows, WIDTH), "graph": graph}
+        return {"statistics": torch.rand(rows, len(self.statistics)), "graph": graph}

@@ -1,19 +1,24 @@
 """The robot's scorer: a small perceptron over each cell's statistics."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
-from pc_selforder.geometry.statistics import WIDTH
+from pc_selforder.geometry.statistics import OF_CELLS
 
 
 class CellScorer(nn.Module):
     kind = "cell-mlp"
 
-    def __init__(self, first: int = 32, second: int = 8) -> None:
+    def __init__(
+        self, first: int = 32, second: int = 8, statistics: Sequence[str] = OF_CELLS
+    ) -> None:
         super().__init__()
         self.shape = {"first": first, "second": second}
+        self.statistics = tuple(statistics)
         self.layers = nn.Sequential(
-            nn.Linear(WIDTH, first),
+            nn.Linear(len(statistics), first),
             nn.ReLU(),
             nn.Linear(first, second),
             nn.ReLU(),
@@ -24,9 +29,9 @@ class CellScorer(nn.Module):
         return self.layers(statistics)
 
     def forward(self, statistics: Tensor) -> Tensor:
-        """(M, WIDTH) statistics to (M, 1) scores in [0, 1]."""
+        """(M, len(self.statistics)) to (M, 1) scores in [0, 1]."""
         return self.logits(statistics).sigmoid()
 
     def example(self, rows: int) -> dict[str, Tensor]:
         """Inputs by name, for export. The rows are the one axis of that length."""
-        return {"statistics": torch.rand(rows, WIDTH)}
+        return {"statistics": torch.rand(rows, len(self.statistics))}

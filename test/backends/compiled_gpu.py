@@ -6,10 +6,11 @@ import numpy as np
 from numba import cuda
 from numba.cuda import dispatcher
 from numba.cuda.typing.typeof import typeof
-from simulated_gpu import SimulatedDevice
+from simulated_gpu import MODEL, SimulatedDevice
 
+from pc_selforder.backends.gpu.buffers import Capacity
 from pc_selforder.backends.gpu.grid_kernels import gather_cloud
-from pc_selforder.backends.gpu.plan import Capacity, Plan
+from pc_selforder.backends.gpu.plan import Plan
 
 ORIN = (8, 7)
 
@@ -36,7 +37,8 @@ if __name__ == "__main__":
     dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=ORIN)
     device = CompilingDevice()
     for dtype in (np.float32, np.float64):
-        plan = Plan(device, Capacity(np.dtype(dtype), 1024, 256, 64))
+        plan = Plan(device, Capacity(np.dtype(dtype), 1024, 256, 64), MODEL)
         plan.select(1, deep=False)
-        plan.encode(32)
-        device.launch(gather_cloud, 1, plan.host["xyz"][::2], plan.host["xyz"], plan.host["drawn"])
+        plan.encode()
+        host = plan.buffers.host
+        device.launch(gather_cloud, 1, host.xyz[::2], host.xyz, host.drawn)

@@ -13,7 +13,7 @@ from numba import cuda
 from pc_selforder.backends.cpu import CpuBackend
 from pc_selforder.backends.gpu.backend import GpuBackend
 from pc_selforder.backends.gpu.device import Device
-from pc_selforder.backends.onnx import OnnxNetwork
+from pc_selforder.backends.onnx import OnnxNetwork, open_network
 from pc_selforder.model import open_model
 from pc_selforder.simulate import simulate
 
@@ -72,8 +72,9 @@ def clouds():
 
 
 def compare(wanted):
-    cpu = CpuBackend(*NETWORKS.values())
-    gpu = GpuBackend(SimulatedDevice(0), CpuBackend(*NETWORKS.values()), UP, 32)
+    networks = [open_network(MODEL, name) for name in NETWORKS]
+    cpu = CpuBackend(*networks)
+    gpu = GpuBackend(SimulatedDevice(0), CpuBackend(*networks), UP, MODEL)
     for name, xyz, budget in clouds():
         if name in wanted:
             for found, expected in zip(

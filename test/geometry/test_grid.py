@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pc_selforder.geometry import grid
+from pc_selforder.geometry import grid, packing
 from pc_selforder.geometry.frame import level_frame, upright
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.simulate import simulate
@@ -15,7 +15,7 @@ IDENTITY = np.vstack([np.eye(3), np.zeros(3)])
 
 
 def highest_of_each_leaf(xyz, halvings):
-    units = np.floor(xyz * (1024 << halvings)).astype(np.int64) + grid.BIAS
+    units = np.floor(xyz * (1024 << halvings)).astype(np.int64) + packing.BIAS
     best = {}
     for row, (x, y, z) in enumerate(units.tolist()):
         if np.isfinite(xyz[row]).all() and xyz[row].any():
@@ -33,8 +33,8 @@ def test_each_leaf_keeps_its_highest_point(seed, count, extent_m, halvings):
     xyz[rng.random(count) < 0.1, 1] = np.nan
     found = grid.build_grid(xyz, IDENTITY, halvings, Scratch())
     expected = highest_of_each_leaf(xyz, halvings)
-    assert sorted(grid.leaf_row(found.leaves[found.leaves != 0])) == expected
-    assert found.filled == len(expected)
+    assert sorted(packing.leaf_row(found.leaves[found.leaves != 0])) == expected
+    assert found.counts[grid.FILLED] == len(expected)
     assert np.array_equal(found.summary["top"], found.leaves.max(1))
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from pc_selforder.backends.cpu import CpuBackend
-from pc_selforder.geometry import grid, sorter
+from pc_selforder.geometry import grid, packing, sorter
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.geometry.pyramid import build_pyramid
 from pc_selforder.simulate import simulate
@@ -14,8 +14,10 @@ IDENTITY = np.vstack([np.eye(3), np.zeros(3)])
 LEAF_DIAGONAL_M = 0.25 * 3**0.5
 TIE = 1 + 2**-6
 WRONG = {
-    "one side": lambda cells: grid.unpack(cells.keys)[0] > grid.BIAS >> grid.CELL_BITS,
-    "the ground": lambda cells: grid.unpack(cells.keys)[2] < (grid.BIAS >> grid.CELL_BITS) - 1,
+    "one side": lambda cells: packing.unpack(cells.keys)[0] > packing.BIAS >> packing.CELL_BITS,
+    "the ground": lambda cells: (
+        packing.unpack(cells.keys)[2] < (packing.BIAS >> packing.CELL_BITS) - 1
+    ),
     "noise": lambda cells: np.random.default_rng(0).random(len(cells.keys)),
     "nothing": lambda cells: np.zeros(len(cells.keys)),
 }
@@ -39,7 +41,7 @@ def select(street, wrong, gain, budget):
 @pytest.mark.parametrize("budget", [256, 4096])
 def test_a_wrong_scorer_cannot_open_a_gap_past_the_bound(street, wrong, gain, budget):
     xyz, _, pyramid = street
-    radii_m = np.sort(pyramid.radius[1:])[::-1] / grid.METRE
+    radii_m = np.sort(pyramid.radius[1:])[::-1] / packing.METRE
     guarded = int(budget * sorter.GUARD / (1 + sorter.GUARD)) - 1
     bound_m = TIE * min(gain * TIE * radii_m[budget], radii_m[guarded]) + LEAF_DIAGONAL_M
     assert cKDTree(xyz[select(street, wrong, gain, budget)]).query(xyz)[0].max() <= bound_m
@@ -56,7 +58,7 @@ def test_every_prefix_holds_its_share_of_the_unlearned_order(street, wrong):
 def test_the_order_follows_radius_times_gain_to_the_score(street):
     _, cells, pyramid = street
     priority = pyramid.radius * 1.2 ** WRONG["noise"](cells)[pyramid.cell]
-    of_row = dict(zip(grid.leaf_row(pyramid.leaf[1:]), priority[1:], strict=True))
+    of_row = dict(zip(packing.leaf_row(pyramid.leaf[1:]), priority[1:], strict=True))
     found = np.array([of_row[row] for row in select(street, "noise", 1.2, 4096)])
     assert found[200:] == pytest.approx(np.sort(priority[1:])[::-1][200:4096], rel=TIE - 1)
 

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pc_selforder.geometry import statistics
+from pc_selforder.geometry import describe
 from pc_selforder.geometry.columns import build_columns
 from pc_selforder.geometry.frame import level_frame
-from pc_selforder.geometry.grid import build_grid, leaf_row
+from pc_selforder.geometry.grid import build_grid
 from pc_selforder.geometry.jit import Scratch
+from pc_selforder.geometry.packing import leaf_row
 from pc_selforder.simulate import Kind
 from training.prepare import Examples
 from training.robot.scans import Labelled, augmented, draw_scan
@@ -40,8 +41,7 @@ def cell_examples(scan: Labelled) -> dict[str, np.ndarray]:
     """An example for each cell worth scoring, which takes the kind of its weightiest leaf."""
     xyz, (score, weight) = scan.xyz, _WORTH[scan.kind].T
     grid = build_grid(xyz, level_frame(xyz, np.eye(3), _scratch), 0, _scratch)
-    columns = build_columns(grid, _scratch)
-    chosen = columns.shortlist
+    columns, chosen = build_columns(grid, _scratch)
     leaves = grid.leaves[chosen]
     rows = leaf_row(np.where(leaves != 0, leaves, leaves.max(1, keepdims=True)))
     best = rows[np.arange(len(rows)), (score * np.maximum(weight, 1))[rows].argmax(1)]
@@ -51,8 +51,8 @@ def cell_examples(scan: Labelled) -> dict[str, np.ndarray]:
     weight = weight[best] * np.where(scan.kind[best] == Kind.VEHICLE, size**-0.7, 1)
     weight *= np.where(scan.exact[best], 1, TEACHER_TRUST)
     known = weight > 0
-    context = statistics.pool_columns(columns, chosen, _scratch)
-    inputs = statistics.cell_statistics(columns, context, chosen[known], _scratch)
+    pooled = describe.pool_columns(columns, chosen, _scratch)
+    inputs = describe.cell_statistics(columns, pooled, chosen[known], _scratch)
     return {
         "statistics": inputs.astype(np.float16),
         "score": score[best[known]],

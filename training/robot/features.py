@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pc_selforder.geometry.statistics import slots
 from pc_selforder.networks import EdgeEncoder
 from pc_selforder.simulate import Kind
 from training.losses.uld import UldLosses
@@ -31,6 +32,7 @@ class SceneFeatures(nn.Module):
         super().__init__()
         features = encoder.shape["features"]
         self.encoder, self.kind_weight, self.match_weight = encoder, kind_weight, match_weight
+        self._slots = nn.Buffer(torch.from_numpy(slots(encoder.statistics)), persistent=False)
         self.uld = UldLosses(features, features)
         self.kinds = nn.Linear(features, len(Kind))
         self.rarity = nn.Buffer(torch.tensor([RARE.get(kind, 1.0) for kind in Kind]))
@@ -40,7 +42,7 @@ class SceneFeatures(nn.Module):
         # The views become one large graph with no edges between them.
         starts = points * torch.arange(2 * pairs, device=batch["graph"].device)
         graph = batch["graph"].flatten(0, 1).long() + starts[:, None, None, None]
-        described = batch["statistics"].flatten(0, 2).float()
+        described = batch["statistics"].flatten(0, 2)[:, self._slots].float()
         features = self.encoder(described, graph.permute(1, 2, 0, 3).flatten(2))
         views = features.view(pairs, 2, points, -1).unbind(1)
         crop = batch["anchors"].long(), batch["weights"]

@@ -7,14 +7,17 @@ import numpy as np
 from numba import cuda
 
 from pc_selforder.backends.cpu import CpuBackend
+from pc_selforder.geometry.finer import next_halvings
 from pc_selforder.geometry.frame import DRAWS, level_frame, upright
-from pc_selforder.geometry.grid import next_halvings, pack_cloud
+from pc_selforder.geometry.grid import FILLED, HALVINGS, VALID, pack_cloud
 from pc_selforder.geometry.jit import Scratch
+from pc_selforder.model import Model
 
+from .buffers import Capacity
 from .device import Device
 from .grid_kernels import gather_cloud
-from .plan import Capacity, Plan
-from .threads import CELLS, FILLED, HALVINGS, ROOTS, SETTINGS, STAGES, VALID
+from .plan import Plan
+from .threads import CELLS, ROOTS, SETTINGS, STAGES
 
 
 class GpuBackend:
@@ -24,10 +27,10 @@ class GpuBackend:
     """
 
     def __init__(
-        self, device: Device, cpu: CpuBackend, up: tuple[float, ...], features: int
+        self, device: Device, cpu: CpuBackend, up: tuple[float, ...], model: Model
     ) -> None:
         self.name, self.device, self._cpu = device.name, device, cpu
-        self._mount, self._scratch, self._feature_size = upright(up), Scratch(), features
+        self._mount, self._scratch, self._model = upright(up), Scratch(), model
         self._plan: Any = None
         # What the last scan needed is the guess for the next. A wrong guess costs a second run.
         self._refinements = self._budget = 0
@@ -43,17 +46,23 @@ class GpuBackend:
             self.on_gpu = len(xyz) > budget and self._run(xyz, gain)
             if not self.on_gpu:
                 return self._from_cpu(*self._cpu.select(self._download(xyz), budget, gain))
-            return self._results("rows", "scores")
+            buffers = self._plan.buffers
+            side = buffers.own if self._resident else buffers.host
+            return self._copies(side.rows, side.scores)
 
     def describe(self) -> Any:
         with self.device.current():
             if not self.on_gpu:
                 return self._from_cpu(self._cpu.describe())[0]
-            self._plan.encode(self._feature_size)
+            self._plan.encode()
+            on_device, on_host = self._plan.features
             if not self._resident:
-                self.device.copy(self._plan.host["features"], self._plan.buffers["features"])
+                self.device.copy(on_host, on_device)
                 self.device.wait()
-            return self._results("features")[0]
+            return self._copies(on_device if self._resident else on_host)[0]
+
+    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self._cpu.describe_rows(xyz, rows)
 
     def _run(self, xyz: Any, gain: float) -> bool:
         """Whether the GPU found candidates enough."""
@@ -64,7 +73,7 @@ class GpuBackend:
             self.device.wait()
             capacity, history = (
                 self._plan.capacity,
-                self._plan.host["history"][: self._refinements + 1].tolist(),
+                self._plan.buffers.host.history[: self._refinements + 1].tolist(),
             )
             last, before = history[-1], history[-2][FILLED] if self._refinements else 0
             if max(counters[CELLS] for counters in history) >= capacity.cells:
@@ -97,20 +106,21 @@ class GpuBackend:
         if self._plan:
             self._plan.close()
         self._plan, self._deep = None, False  # Frees the old buffers first.
-        self._plan = Plan(self.device, capacity)
+        self._plan = Plan(self.device, capacity, self._model)
 
     def _upload(self, xyz: Any, gain: float) -> None:
         """The host levels the scan while it is on its way."""
-        count, host, buffers = len(xyz), self._plan.host, self._plan.buffers
+        count, buffers = len(xyz), self._plan.buffers
+        host = buffers.host
         if self._resident:
-            self.device.launch(gather_cloud, count, xyz, buffers["xyz"], buffers["host_drawn"])
+            self.device.launch(gather_cloud, count, xyz, buffers.own.xyz, buffers.mapped.drawn)
             self.device.wait()
-            xyz = host["drawn"][: min(count, DRAWS)]
+            xyz = host.drawn[: min(count, DRAWS)]
         else:
-            packed = xyz if xyz.flags.c_contiguous else pack_cloud(xyz, host["xyz"][:count])
-            self.device.copy(buffers["xyz"], packed)
-        host["settings"][:SETTINGS] = level_frame(xyz, self._mount, self._scratch, self._resident)
-        host["settings"][SETTINGS] = count, math.log(gain), self._budget
+            packed = xyz if xyz.flags.c_contiguous else pack_cloud(xyz, host.xyz[:count])
+            self.device.copy(buffers.own.xyz, packed)
+        host.settings[:SETTINGS] = level_frame(xyz, self._mount, self._scratch, self._resident)
+        host.settings[SETTINGS] = count, math.log(gain), self._budget
 
     def _download(self, xyz: Any) -> np.ndarray:
         if not self._resident:
@@ -124,11 +134,10 @@ class GpuBackend:
     def _from_cpu(self, *arrays: np.ndarray) -> tuple[Any, ...]:
         return tuple(map(cuda.to_device, arrays)) if self._resident else arrays
 
-    def _results(self, *names: str) -> tuple[Any, ...]:
+    def _copies(self, *sources: Any) -> tuple[Any, ...]:
         """Copies that are the caller's own."""
         if not self._resident:
-            return tuple([self._plan.host[name][: self._budget].copy() for name in names])
-        sources = [self._plan.buffers[name] for name in names]
+            return tuple([source[: self._budget].copy() for source in sources])
         copies = [
             self.device.empty((self._budget, *part.shape[1:]), part.dtype) for part in sources
         ]

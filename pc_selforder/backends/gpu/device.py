@@ -82,6 +82,12 @@ class Device(ABC):
         checked(driver.cuMemsetD8Async(address(array), 0, array.nbytes, self.handle))
         return array
 
+    def constant(self, values: np.ndarray) -> Any:
+        array = self.zeros(values.shape, values.dtype)
+        self.copy(array, values)
+        self.wait()
+        return array
+
     def mapped(self, pinned: np.ndarray) -> Any:
         """Page-locked memory as kernels see it."""
         return cuda.from_cuda_array_interface(pinned.__array_interface__, owner=pinned, sync=False)

@@ -3,68 +3,47 @@
 import numpy as np
 from numba import cuda
 
-from pc_selforder.geometry import neighbourhood, statistics
-from pc_selforder.geometry.columns import COLUMN, nine
+from pc_selforder.geometry.columns import COLUMN, Columns
+from pc_selforder.geometry.describe import POINT_WIDTH, POOLED_WIDTH, describe_point, pool, squash
+from pc_selforder.geometry.graph import NEIGHBOURS, SCALES, corner_key
+from pc_selforder.geometry.grid import cell_at
 from pc_selforder.geometry.jit import int64
-from pc_selforder.geometry.neighbourhood import NEIGHBOURS, SCALES, corner_key
 from pc_selforder.geometry.table import home
 
+from .buffers import Binning, Encoding, Exchange
 from .threads import budget_of, gpu_kernel, seat
 
-WIDTH = statistics.WIDTH
+
+@gpu_kernel
+def describe_points(own: Exchange, full: Binning, columns: Columns, encoding: Encoding) -> None:
+    pooled = cuda.local.array(POOLED_WIDTH, np.float32)
+    row = cuda.local.array(POINT_WIDTH, np.float32)
+    for i in range(cuda.grid(1), budget_of(own.settings), cuda.gridsize(1)):
+        spot = full.spots[own.rows[i]]
+        cell = cell_at(full.grid, spot[0], spot[1], spot[2])
+        pool(pooled, columns, columns.cells[cell, COLUMN])
+        describe_point(row, spot, full.grid, columns, cell, pooled)
+        for slot in range(len(encoding.wanted)):
+            encoding.described[i, slot] = squash(row[encoding.wanted[slot]])
 
 
 @gpu_kernel
-def describe_points(
-    settings: np.ndarray,
-    rows: np.ndarray,
-    spots: np.ndarray,
-    table: np.ndarray,
-    keys: np.ndarray,
-    leaves: np.ndarray,
-    cells: np.ndarray,
-    near: np.ndarray,
-    heights: np.ndarray,
-    sums: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    context = cuda.local.array(WIDTH, np.float32)
-    for i in range(cuda.grid(1), budget_of(settings), cuda.gridsize(1)):
-        spot = spots[rows[i]]
-        cell = cells[neighbourhood.cell_at(spot[0], spot[1], spot[2], table, keys)]
-        statistics.pool(context, heights, sums, nine(near[cell[COLUMN]]))
-        neighbourhood.describe_point(out[i], spot, cell, (table, keys, leaves), context, heights)
-
-
-@gpu_kernel
-def seat_points(
-    settings: np.ndarray, rows: np.ndarray, spots: np.ndarray, claimed: np.ndarray, best: np.ndarray
-) -> None:
-    """At each scale, note each cell's best rank, counted down from the budget."""
-    budget = budget_of(settings)
+def seat_points(own: Exchange, spots: np.ndarray, encoding: Encoding) -> None:
+    budget = budget_of(own.settings)
     for job in range(cuda.grid(1), SCALES * budget, cuda.gridsize(1)):
         scale, i = job // budget, job % budget
-        spot = spots[rows[i]]
-        slot = seat(claimed[scale], corner_key(spot[0], spot[1], spot[2], scale, 0))[0]
-        cuda.atomic.max(best, (scale, slot), budget - i)
+        slot = seat(encoding.claimed[scale], corner_key(spots[own.rows[i]], scale, 0))[0]
+        cuda.atomic.max(encoding.best, (scale, slot), budget - i)
 
 
 @gpu_kernel
-def link_points(
-    settings: np.ndarray,
-    rows: np.ndarray,
-    spots: np.ndarray,
-    claimed: np.ndarray,
-    best: np.ndarray,
-    graph: np.ndarray,
-) -> None:
+def link_points(own: Exchange, spots: np.ndarray, encoding: Encoding) -> None:
+    claimed, best, budget = encoding.claimed, encoding.best, budget_of(own.settings)
     size = claimed.shape[1]
-    budget = budget_of(settings)
     for job in range(cuda.grid(1), SCALES * NEIGHBOURS * budget, cuda.gridsize(1)):
         scale, corner, i = job // budget // NEIGHBOURS, job // budget % NEIGHBOURS, job % budget
-        spot = spots[rows[i]]
-        key = corner_key(spot[0], spot[1], spot[2], scale, corner)
+        key = corner_key(spots[own.rows[i]], scale, corner)
         slot = int64(home(key, size))
         while claimed[scale, slot] != 0 and claimed[scale, slot] != key:
             slot = slot + 1 & size - 1
-        graph[scale, corner, i] = budget - best[scale, slot] if best[scale, slot] else i
+        encoding.graph[scale, corner, i] = budget - best[scale, slot] if best[scale, slot] else i

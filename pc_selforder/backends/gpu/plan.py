@@ -1,185 +1,128 @@
-"""Buffers of fixed capacity, and the order of the kernels that run in them.
+"""The order of the kernels. Counts stay on the device, so launches are recorded and replayed."""
 
-Counts stay on the device, so one recording of these launches serves every scan that fits.
-A kernel's arguments are the buffers that have its parameters' names.
-"""
-
-import inspect
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 
-from pc_selforder.backends.gpu.engine import MAX_ROWS
-from pc_selforder.geometry import columns, grid, neighbourhood, pyramid, sorter, statistics
-from pc_selforder.geometry.frame import DRAWS
-from pc_selforder.geometry.table import size_for
+from pc_selforder.geometry.packing import AXIS_BITS
+from pc_selforder.model import Model
 
-from . import feature_kernels, grid_kernels, sort_kernels, threads
+from . import feature_kernels, grid_kernels, score_kernels, sort_kernels, threads
+from .buffers import Binning, Buffers, Capacity
 from .device import Action, Device
-from .threads import BUCKETS, COUNTERS, PLACES, UNUSED
+from .engine import MAX_ROWS
+from .threads import ALL, BUCKETS, PLACES, UNUSED
 
-Buffers = dict[str, Any]
 USUAL_LEVELS = 12  # enough for a cloud within 340 m of its frame's origin
 
 
-class Capacity(NamedTuple):
-    dtype: np.dtype
-    points: int
-    cells: int  # the blank one included
-    budget: int
-
-
 class Plan:
-    def __init__(self, device: Device, capacity: Capacity) -> None:
-        self.device, self.capacity = device, capacity
-        dtype, points, room, budget = capacity
-        new, batch, slots = device.zeros, min(room, MAX_ROWS), size_for(room)
-        leaves, history = min(8 * room, points) + 2, (grid.MAX_HALVINGS + 1, COUNTERS)
-        self.host = {
-            "xyz": device.pinned((points, 3), dtype),
-            "drawn": device.pinned((DRAWS, 3), dtype),
-            "settings": device.pinned((5, 3), np.float64),
-            "history": device.pinned(history, np.int64),
-            "rows": device.pinned((budget,), np.int64),
-            "scores": device.pinned((budget,), np.float32),
-        }
-        self.buffers = {
-            **{f"host_{name}": device.mapped(array) for name, array in self.host.items()},
-            **{
-                name: new(self.host[name].shape, self.host[name].dtype)
-                for name in ("xyz", "settings", "rows", "scores")
-            },
-            **self._grid(),
-            **self._zeroed(
-                history=history,
-                ranks=(2 * sorter.BINS,),
-                **dict.fromkeys(("claimed", "table", "column_claimed", "column_table"), (slots,)),
-                **dict.fromkeys(("level_claimed", "claims"), (3, slots // 2)),
-                **dict.fromkeys(("by_place", "by_bucket", "first"), (leaves,)),
-            ),
-            **{name: new((room,), np.float32) for name in ("radius", "cell_scores", "fine_scores")},
-            "cells": new((room, 8), np.int32),
-            "column_keys": new((room,), np.int64),
-            "near": new((room, 9), np.uint32),
-            "heights": new((room, 4), np.int32),
-            "sums": new((room, columns.SUMS), np.int64),
-            "described": new((batch, statistics.WIDTH), np.float32),
-            "answers": new((batch, 1), np.float32),
-            "nodes": new((room,), pyramid.NODE),
-            "seats": new((3, room), np.int32),
-            "bins": new((8 * room, 2), np.int16),
-            "finalists": new((leaves, 4), np.int64),
-        }
-        full = self.buffers
-        full |= {
-            "counters": full["history"][0],
-            "full_table": full["table"],
-            "full_keys": full["keys"],
-        }
-        self._scorer = device.network("scorer", {"statistics": full["described"]}, full["answers"])
-        self._fine: Buffers = {}
+    def __init__(self, device: Device, capacity: Capacity, model: Model) -> None:
+        self.device, self.capacity, self._model = device, capacity, model
+        self.buffers = Buffers(device, capacity, model.slots("scorer"))
+        scoring = self.buffers.scoring
+        self._scorer = device.network("scorer", {"statistics": scoring.described}, scoring.answers)
         self._recorded: dict[object, Action] = {}
 
-    def _grid(self) -> Buffers:
-        new, room = self.device.zeros, self.capacity.cells
-        return {
-            "spots": new((self.capacity.points, 3), np.int32),
-            "keys": new((room,), np.int64),
-            "leaves": new((room, 8), np.int64),
-            "summary": new((room,), grid.SUMMARY),
-        }
-
-    def _zeroed(self, **shapes: tuple[int, ...]) -> Buffers:
-        """int64 arrays that lie together in "zeroed", so that one kernel can clear them."""
-        ends = np.cumsum([0, *map(np.prod, shapes.values())]).tolist()
-        block = self.device.zeros((ends[-1],), np.int64)
-        parts = enumerate(shapes.items())
-        return {"zeroed": block} | {
-            name: block[ends[i] : ends[i + 1]].reshape(shape) for i, (name, shape) in parts
-        }
-
-    def _run(self, buffers: Buffers, jobs: int | None, *kernels: Any, **extra: Any) -> None:
-        """Launch each kernel with a thread for each job or, for None, as one block."""
-        named = buffers | extra
-        for kernel in kernels:
-            names = inspect.signature(kernel.py_func).parameters
-            self.device.launch(kernel, jobs, *(named[name] for name in names))
+    @cached_property
+    def _finer(self) -> tuple[np.ndarray, list[Binning]]:
+        return self.buffers.finer()
 
     def select(self, refinements: int, deep: bool) -> None:
         """Start the selection, with so many finer grids, and with all levels or the usual ones."""
         if (refinements, deep) not in self._recorded:
-            if refinements and not self._fine:
-                slots = self.buffers["table"].shape
-                self._fine = self._grid() | self._zeroed(claimed=slots, table=slots)
-            levels = grid.AXIS_BITS + 1 if deep else USUAL_LEVELS
+            levels = AXIS_BITS + 1 if deep else USUAL_LEVELS
+            finer = self._finer[1][:refinements] if refinements else []
             self._recorded[refinements, deep] = self.device.record(
-                partial(self._select, refinements, levels)
+                partial(self._select, finer, levels)
             )
         self._recorded[refinements, deep]()
 
-    def _select(self, refinements: int, levels: int) -> None:
-        run, room, chosen = self._run, self.capacity.cells, self.buffers
-        run(chosen, chosen["zeroed"].size // 4, threads.begin)
+    def _select(self, finer: list[Binning], levels: int) -> None:
+        run, room, buffers = self.device.launch, self.capacity.cells, self.buffers
+        own, chosen = buffers.own, buffers.full
+        run(
+            threads.begin,
+            buffers.zeroed.size // 4,
+            buffers.mapped.settings,
+            own.settings,
+            buffers.zeroed,
+        )
         self._build_grid(chosen)
         with self.device.branch():
-            for stage in range(1, refinements + 1):
-                chosen = self.buffers | self._fine | {"counters": self.buffers["history"][stage]}
-                run(chosen, chosen["zeroed"].size, threads.clear)
-                run(chosen, 1, grid_kernels.plan_refinement, stage=stage)
+            for stage, chosen in enumerate(finer, 1):
+                run(threads.zero, self._finer[0].size, self._finer[0])
+                run(grid_kernels.plan_refinement, 1, own, stage)
                 self._build_grid(chosen)
-            run(chosen, room, grid_kernels.plant_nodes)
+            run(grid_kernels.plant_nodes, room, chosen.grid, buffers.climbing)
             for level in range(levels):
-                run(chosen, room, grid_kernels.climb, level=level, levels=levels)
-        self._score(self.buffers)
+                run(grid_kernels.climb, room, chosen.grid.counts, buffers.climbing, level, levels)
+        self._score()
         self.device.join()
         self._sort(chosen)
 
-    def _build_grid(self, buffers: Buffers) -> None:
-        self._run(buffers, self.capacity.points, grid_kernels.find_cells, grid_kernels.fill_leaves)
-        self._run(buffers, self.capacity.cells, grid_kernels.summarise_cells)
+    def _build_grid(self, binning: Binning) -> None:
+        run, own = self.device.launch, self.buffers.own
+        run(grid_kernels.find_cells, self.capacity.points, own, binning)
+        run(grid_kernels.fill_leaves, self.capacity.points, own, binning)
+        run(grid_kernels.summarise_cells, self.capacity.cells, binning.grid)
 
-    def _score(self, buffers: Buffers) -> None:
-        run, kernels, room = partial(self._run, buffers), grid_kernels, self.capacity.cells
-        run(room, kernels.find_columns, kernels.link_columns)
-        run(room, kernels.widen_floors, kernels.fill_columns)
+    def _score(self) -> None:
+        run, kernels, room = self.device.launch, score_kernels, self.capacity.cells
+        grid, scoring = self.buffers.full.grid, self.buffers.scoring
+        run(kernels.find_columns, room, grid, scoring)
+        run(kernels.link_columns, room, grid, scoring.columns)
+        run(kernels.widen_floors, room, grid.counts, scoring.columns)
+        run(kernels.fill_columns, room, grid.counts, scoring.columns)
         for start in range(0, room, MAX_ROWS):
-            run(len(buffers["answers"]), kernels.describe_cells, start=start)
+            run(kernels.describe_cells, len(scoring.answers), grid.counts, scoring, start)
             self._scorer()
-            run(len(buffers["answers"]), kernels.record_scores, start=start)
+            run(kernels.record_scores, len(scoring.answers), grid.counts, scoring, start)
 
-    def _sort(self, buffers: Buffers) -> None:
-        run, kernels = partial(self._run, buffers), sort_kernels
+    def _sort(self, chosen: Binning) -> None:
+        run, kernels, buffers = self.device.launch, sort_kernels, self.buffers
+        own, sorting, grid, counts = buffers.own, buffers.sorting, chosen.grid, chosen.grid.counts
         slots, finalists = 4 * self.capacity.cells, 2 * self.capacity.budget
-        run(slots, kernels.bin_candidates)
-        run(None, kernels.accumulate, values=buffers["ranks"], last=-1, reached=PLACES)
-        run(slots, kernels.pick_finalists)
-        run(None, kernels.accumulate, values=buffers["by_place"], last=PLACES, reached=BUCKETS)
-        run(finalists, kernels.fill_buckets)
-        run(None, kernels.accumulate, values=buffers["by_bucket"], last=BUCKETS, reached=UNUSED)
-        run(finalists, kernels.write_result, threads.finish)
+        accumulate = partial(run, kernels.accumulate, None, own.settings, counts)
+        scored = buffers.full.grid, buffers.scoring.scores
+        run(
+            kernels.bin_candidates,
+            slots,
+            own.settings,
+            grid,
+            buffers.climbing.radius,
+            *scored,
+            sorting,
+        )
+        accumulate(sorting.ranks, ALL, PLACES)
+        run(kernels.pick_finalists, slots, own.settings, grid, sorting)
+        accumulate(sorting.by_place, PLACES, BUCKETS)
+        run(kernels.fill_buckets, finalists, own.settings, counts, sorting)
+        accumulate(sorting.by_bucket, BUCKETS, UNUSED)
+        run(kernels.write_result, finalists, counts, sorting, own)
+        run(kernels.finish, finalists, own, buffers.mapped)
 
-    def encode(self, size: int) -> None:
-        """Start computing the buffer "features" for the latest selection."""
+    @cached_property
+    def features(self) -> tuple[np.ndarray, np.ndarray]:
+        """The encoder's output on the GPU, and page-locked room for it on the host."""
+        shape = self.capacity.budget, self._model.feature_size
+        return self.device.zeros(shape, np.float32), self.device.pinned(shape, np.float32)
+
+    def encode(self) -> None:
+        """Start computing `features` for the latest selection."""
         if "encode" not in self._recorded:
-            device, budget, scales = self.device, self.capacity.budget, neighbourhood.SCALES
-            self.host["features"] = device.pinned((budget, size), np.float32)
-            self.buffers["features"] = device.zeros((budget, size), np.float32)
-            inputs = {
-                "statistics": device.zeros((budget, neighbourhood.WIDTH), np.float32),
-                "graph": device.zeros((scales, neighbourhood.NEIGHBOURS, budget), np.int32),
-            }
-            tables = self._zeroed(**dict.fromkeys(("claimed", "best"), (scales, size_for(budget))))
-            run = partial(
-                self._run, self.buffers | tables, out=inputs["statistics"], graph=inputs["graph"]
-            )
-            encoder = device.network("encoder", inputs, self.buffers["features"])
+            device, run, kernels = self.device, self.device.launch, feature_kernels
+            own, full, columns = self.buffers.own, self.buffers.full, self.buffers.scoring.columns
+            zeroed, encoding = self.buffers.encoding(self._model.slots("encoder"))
+            inputs = {"statistics": encoding.described, "graph": encoding.graph}
+            encoder = device.network("encoder", inputs, self.features[0])
 
             def launches() -> None:
                 with device.branch():
-                    run(inputs["graph"].size, threads.clear, feature_kernels.seat_points)
-                    run(inputs["graph"].size, feature_kernels.link_points)
-                run(budget, feature_kernels.describe_points)
+                    run(threads.zero, encoding.graph.size, zeroed)
+                    run(kernels.seat_points, encoding.graph.size, own, full.spots, encoding)
+                    run(kernels.link_points, encoding.graph.size, own, full.spots, encoding)
+                run(kernels.describe_points, self.capacity.budget, own, full, columns, encoding)
                 device.join()
                 encoder()
 

@@ -6,17 +6,19 @@ import numpy as np
 from numba import cuda
 
 from pc_selforder.geometry import sorter
-from pc_selforder.geometry.grid import leaf_row
+from pc_selforder.geometry.finer import enclosing_cell
+from pc_selforder.geometry.grid import FILLED, Grid
 from pc_selforder.geometry.jit import float32, int64
-from pc_selforder.geometry.neighbourhood import enclosing_cell
+from pc_selforder.geometry.packing import OCTANTS, leaf_row
 from pc_selforder.geometry.pyramid import LEAF_LEVEL, leaf_reach, radius_at
-from pc_selforder.geometry.sorter import BINS
+from pc_selforder.geometry.sorter import BINS, PLACE_SHIFT, TIE_MASK
 
+from .buffers import BY_PRIORITY, BY_RADIUS, Exchange, Sorting
 from .threads import (
+    ALL,
     CELLS,
-    FILLED,
+    COUNTERS,
     FINALISTS,
-    HALVINGS,
     LOG_GAIN,
     PLACES,
     SETTINGS,
@@ -30,55 +32,48 @@ MAX_BLOCK = 1024
 
 
 @gpu_function
-def _slots(counters: np.ndarray, room: int, settings: np.ndarray) -> int:
+def _slots(settings: np.ndarray, grid: Grid) -> int:
     """How many leaves to look at. With too few to fill the budget, the host takes over."""
-    return 8 * in_use(counters, CELLS, room) if counters[FILLED] >= budget_of(settings) else 0
+    enough = grid.counts[FILLED] >= budget_of(settings)
+    return OCTANTS * in_use(grid.counts, CELLS, grid.keys) if enough else 0
 
 
 @gpu_kernel
 def bin_candidates(
     settings: np.ndarray,
-    counters: np.ndarray,
-    keys: np.ndarray,
-    leaves: np.ndarray,
-    summary: np.ndarray,
+    grid: Grid,
     radius: np.ndarray,
-    full_table: np.ndarray,
-    full_keys: np.ndarray,
-    cell_scores: np.ndarray,
-    fine_scores: np.ndarray,
-    bins: np.ndarray,
-    ranks: np.ndarray,
+    full: Grid,
+    full_scores: np.ndarray,
+    sorting: Sorting,
 ) -> None:
-    """The grid chosen from may be finer than the full-size one that was scored."""
-    for slot in range(cuda.grid(1) + 8, _slots(counters, len(leaves), settings), cuda.gridsize(1)):
-        cell = slot >> 3
-        leaf, top = leaves[cell, slot & 7], summary[cell]["top"]
+    """The `grid` chosen from may be finer than the `full`-size one that was scored."""
+    for slot in range(cuda.grid(1) + OCTANTS, _slots(settings, grid), cuda.gridsize(1)):
+        cell = slot // OCTANTS
+        leaf, top = grid.leaves[cell, slot % OCTANTS], grid.summary[cell]["top"]
         if leaf:
-            fine_scores[cell] = score = cell_scores[
-                enclosing_cell(keys[cell], top, counters[HALVINGS], full_table, full_keys)
-            ]
+            sorting.scores[cell] = score = full_scores[enclosing_cell(grid, cell, full)]
             own = radius[cell] if leaf == top else radius_at(LEAF_LEVEL, leaf_reach(leaf, top))
-            weight = math.exp(score * float32(settings[SETTINGS, LOG_GAIN]))
-            bins[slot, 0], bins[slot, 1] = sorter.bin_of(own * weight), sorter.bin_of(own)
-            cuda.atomic.add(ranks, bins[slot, 0], 1)
-            cuda.atomic.add(ranks, BINS + bins[slot, 1], 1)
+            weight, bins = (
+                math.exp(score * float32(settings[SETTINGS, LOG_GAIN])),
+                sorting.bins[slot],
+            )
+            bins[BY_PRIORITY], bins[BY_RADIUS] = sorter.bin_of(own * weight), sorter.bin_of(own)
+            cuda.atomic.add(sorting.ranks, bins[BY_PRIORITY], 1)
+            cuda.atomic.add(sorting.ranks, BINS + bins[BY_RADIUS], 1)
 
 
 @gpu_kernel
 def accumulate(
-    values: np.ndarray, counters: np.ndarray, last: int, settings: np.ndarray, reached: int
+    settings: np.ndarray, counts: np.ndarray, values: np.ndarray, last: int, reached: int
 ) -> None:
-    """Running sums up to `values[counters[last]]`, or of all for -1, by one block.
+    """Running sums up to `values[counts[last]]`, or of ALL, by one block.
 
-    The first sum to reach the budget goes into `counters[reached]`.
+    The first sum to reach the budget goes into `counts[reached]`.
     """
-    totals, thread, threads = (
-        cuda.shared.array(MAX_BLOCK, np.int64),
-        cuda.threadIdx.x,
-        cuda.blockDim.x,
-    )
-    count, budget = len(values) if last < 0 else counters[last] + 1, budget_of(settings)
+    totals = cuda.shared.array(MAX_BLOCK, np.int64)
+    thread, threads = cuda.threadIdx.x, cuda.blockDim.x
+    count, budget = len(values) if last == ALL else counts[last] + 1, budget_of(settings)
     each = (count + threads - 1) // threads
     start, end, own = min(thread * each, count), min(thread * each + each, count), 0
     for i in range(start, end):
@@ -93,76 +88,59 @@ def accumulate(
     total -= own
     for i in range(start, end):
         if total < budget <= total + values[i]:
-            counters[reached] = total + values[i]
+            counts[reached] = total + values[i]
         total += values[i]
         values[i] = total
 
 
 @gpu_kernel
-def pick_finalists(
-    counters: np.ndarray,
-    leaves: np.ndarray,
-    bins: np.ndarray,
-    ranks: np.ndarray,
-    settings: np.ndarray,
-    finalists: np.ndarray,
-    by_place: np.ndarray,
-) -> None:
-    """A finalist is its sort key, its cell, its bucket and the next finalist in that bucket."""
-    for slot in range(cuda.grid(1) + 8, _slots(counters, len(leaves), settings), cuda.gridsize(1)):
-        leaf = leaves[slot >> 3, slot & 7]
+def pick_finalists(settings: np.ndarray, grid: Grid, sorting: Sorting) -> None:
+    ranks = sorting.ranks
+    for slot in range(cuda.grid(1) + OCTANTS, _slots(settings, grid), cuda.gridsize(1)):
+        leaf, bins = grid.leaves[slot // OCTANTS, slot % OCTANTS], sorting.bins[slot]
         if leaf:
-            place = min(
-                ranks[bins[slot, 0]], sorter.guarded(ranks[BINS + bins[slot, 1]] - ranks[BINS - 1])
-            )
-            if place <= counters[PLACES]:
-                number = cuda.atomic.add(counters, FINALISTS, 1) + 1
-                finalists[number, 0], finalists[number, 1] = (
-                    sorter.sort_key(place, leaf_row(leaf)),
-                    slot >> 3,
-                )
-                cuda.atomic.add(by_place, place, 1)
+            # The running sum went on through both histograms, so the first's total comes off.
+            by_radius = ranks[BINS + bins[BY_RADIUS]] - ranks[BINS - 1]
+            place = min(ranks[bins[BY_PRIORITY]], sorter.guarded(by_radius))
+            if place <= grid.counts[PLACES]:
+                finalist = sorting.finalists[cuda.atomic.add(grid.counts, FINALISTS, 1) + 1]
+                finalist["key"] = sorter.sort_key(place, leaf_row(leaf))
+                finalist["cell"] = slot // OCTANTS
+                cuda.atomic.add(sorting.by_place, place, 1)
 
 
 @gpu_kernel
-def fill_buckets(
-    counters: np.ndarray,
-    finalists: np.ndarray,
-    by_place: np.ndarray,
-    settings: np.ndarray,
-    by_bucket: np.ndarray,
-    first: np.ndarray,
-) -> None:
+def fill_buckets(settings: np.ndarray, counts: np.ndarray, sorting: Sorting) -> None:
     """Spread each place's finalists over as many buckets, so that ties cost linear time."""
-    for number in range(cuda.grid(1) + 1, counters[FINALISTS] + 1, cuda.gridsize(1)):
-        key = finalists[number, 0]
-        start, end = by_place[(key >> 32) - 1], by_place[key >> 32]
-        finalists[number, 2] = bucket = (
-            start + ((key & 0xFFFFFFFF) * (end - start) >> 32)
-            if start < budget_of(settings)
-            else -1
-        )
-        if bucket >= 0:
-            cuda.atomic.add(by_bucket, bucket, 1)
-            finalists[number, 3] = cuda.atomic.exch(first, bucket, number)
+    for number in range(cuda.grid(1) + 1, counts[FINALISTS] + 1, cuda.gridsize(1)):
+        finalist = sorting.finalists[number]
+        place, tie = finalist["key"] >> PLACE_SHIFT, finalist["key"] & TIE_MASK
+        start, end = sorting.by_place[place - 1], sorting.by_place[place]
+        finalist["bucket"] = -1
+        if start < budget_of(settings):
+            finalist["bucket"] = bucket = start + (tie * (end - start) >> PLACE_SHIFT)
+            cuda.atomic.add(sorting.by_bucket, bucket, 1)
+            finalist["next"] = cuda.atomic.exch(sorting.latest, bucket, number)
 
 
 @gpu_kernel
-def write_result(
-    counters: np.ndarray,
-    finalists: np.ndarray,
-    by_bucket: np.ndarray,
-    first: np.ndarray,
-    fine_scores: np.ndarray,
-    rows: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    for number in range(cuda.grid(1) + 1, counters[FINALISTS] + 1, cuda.gridsize(1)):
-        key, bucket = finalists[number, 0], finalists[number, 2]
+def write_result(counts: np.ndarray, sorting: Sorting, own: Exchange) -> None:
+    finalists = sorting.finalists
+    for number in range(cuda.grid(1) + 1, counts[FINALISTS] + 1, cuda.gridsize(1)):
+        key, bucket = finalists[number]["key"], finalists[number]["bucket"]
         if bucket >= 0:
-            rank, other = by_bucket[bucket - 1] if bucket else 0, first[bucket]
+            rank, other = sorting.by_bucket[bucket - 1] if bucket else 0, sorting.latest[bucket]
             while other:
-                rank += int64(finalists[other, 0] < key)
-                other = finalists[other, 3]
-            if rank < len(rows):
-                rows[rank], scores[rank] = sorter.key_row(key), fine_scores[finalists[number, 1]]
+                rank += int64(finalists[other]["key"] < key)
+                other = finalists[other]["next"]
+            if rank < len(own.rows):
+                own.rows[rank] = sorter.key_row(key)
+                own.scores[rank] = sorting.scores[finalists[number]["cell"]]
+
+
+@gpu_kernel
+def finish(own: Exchange, host: Exchange) -> None:
+    for i in range(cuda.grid(1), own.history.size, cuda.gridsize(1)):
+        host.history[i // COUNTERS, i % COUNTERS] = own.history[i // COUNTERS, i % COUNTERS]
+    for i in range(cuda.grid(1), len(own.rows), cuda.gridsize(1)):
+        host.rows[i], host.scores[i] = own.rows[i], own.scores[i]

@@ -7,6 +7,7 @@ import numpy as np
 from numba import config, cuda
 
 from pc_selforder.geometry.cache import kept, salted
+from pc_selforder.geometry.grid import GRID_COUNTS
 from pc_selforder.geometry.jit import int64
 from pc_selforder.geometry.table import home
 
@@ -14,9 +15,9 @@ from pc_selforder.geometry.table import home
 vars(np).setdefault("row_stack", np.vstack)
 
 # A grid's counters, and then the sorter's. Each grid tried has a row of them in the `history`.
-CELLS, FILLED, HALVINGS, STAGES, VALID, COLUMNS, ROOTS = range(7)
-FINALISTS, PLACES, BUCKETS, UNUSED = range(7, 11)
-COUNTERS = 12
+CELLS, STAGES, COLUMNS, ROOTS = range(GRID_COUNTS, GRID_COUNTS + 4)
+FINALISTS, PLACES, BUCKETS, UNUSED, COUNTERS = range(ROOTS + 1, ROOTS + 6)
+ALL = -1  # in place of a counter
 # The scan's settings follow its frame, in the last row of a (5, 3) array.
 SETTINGS, POINTS, LOG_GAIN, BUDGET = 4, 0, 1, 2
 MAX_PROBES = 512
@@ -46,7 +47,7 @@ def seat(claimed: np.ndarray, key: int) -> tuple[int, bool]:
 
 
 @gpu_function
-def enrol(
+def enrol_shared(
     claimed: np.ndarray,
     table: np.ndarray,
     keys: np.ndarray,
@@ -70,9 +71,14 @@ def enrol(
 
 
 @gpu_function
-def in_use(counters: np.ndarray, counter: int, room: int) -> int:
-    """How many rows hold something, the blank first one included."""
-    return min(counters[counter] + 1, room)
+def in_use(counters: np.ndarray, counter: int, table: np.ndarray) -> int:
+    """How many of a table's rows hold something, the blank first one included."""
+    return min(counters[counter] + 1, len(table))
+
+
+@gpu_function
+def points_of(settings: np.ndarray) -> int:
+    return int64(settings[SETTINGS, POINTS])
 
 
 @gpu_function
@@ -81,14 +87,14 @@ def budget_of(settings: np.ndarray) -> int:
 
 
 @gpu_function
-def _clear(zeroed: np.ndarray) -> None:
+def _zero(zeroed: np.ndarray) -> None:
     for i in range(cuda.grid(1), len(zeroed), cuda.gridsize(1)):
         zeroed[i] = 0
 
 
 @gpu_kernel
-def clear(zeroed: np.ndarray) -> None:
-    _clear(zeroed)
+def zero(zeroed: np.ndarray) -> None:
+    _zero(zeroed)
 
 
 @gpu_kernel
@@ -96,19 +102,4 @@ def begin(host_settings: np.ndarray, settings: np.ndarray, zeroed: np.ndarray) -
     """For little data, a kernel that reads the host's memory is quicker than a copy."""
     for i in range(cuda.grid(1), settings.size, cuda.gridsize(1)):
         settings[i // 3, i % 3] = host_settings[i // 3, i % 3]
-    _clear(zeroed)
-
-
-@gpu_kernel
-def finish(
-    history: np.ndarray,
-    rows: np.ndarray,
-    scores: np.ndarray,
-    host_history: np.ndarray,
-    host_rows: np.ndarray,
-    host_scores: np.ndarray,
-) -> None:
-    for i in range(cuda.grid(1), history.size, cuda.gridsize(1)):
-        host_history[i // COUNTERS, i % COUNTERS] = history[i // COUNTERS, i % COUNTERS]
-    for i in range(cuda.grid(1), len(rows), cuda.gridsize(1)):
-        host_rows[i], host_scores[i] = rows[i], scores[i]
+    _zero(zeroed)

@@ -1,0 +1,183 @@
+"""What each stage keeps on the GPU. Sizes are fixed, so one recording serves many scans."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pc_selforder.geometry import columns, graph, pyramid, sorter
+from pc_selforder.geometry.columns import Columns
+from pc_selforder.geometry.finer import MAX_HALVINGS
+from pc_selforder.geometry.frame import DRAWS
+from pc_selforder.geometry.grid import SUMMARY, Grid
+from pc_selforder.geometry.packing import OCTANTS
+from pc_selforder.geometry.table import size_for
+
+from .device import Device
+from .engine import MAX_ROWS
+from .threads import COUNTERS, SETTINGS
+
+LEVELS_AT_ONCE = 3  # of the pyramid: one being filled, one being read and one being cleared
+BY_PRIORITY, BY_RADIUS, BIN_FIELDS = range(3)  # a row of `Sorting.bins`
+# `next` is the finalist before it in its bucket, or 0.
+FINALIST = np.dtype([(name, np.int64) for name in ("key", "cell", "bucket", "next")])
+
+
+class Capacity(NamedTuple):
+    dtype: np.dtype
+    points: int
+    cells: int  # the blank one included
+    budget: int
+
+
+class Exchange(NamedTuple):
+    """What passes between the host and the GPU. Each side has one."""
+
+    xyz: np.ndarray  # (points, 3)
+    drawn: np.ndarray  # (DRAWS, 3): the rows that the host needs to level a cloud on the GPU
+    settings: np.ndarray
+    history: np.ndarray  # the counters of each grid tried
+    rows: np.ndarray
+    scores: np.ndarray
+
+
+class Binning(NamedTuple):
+    """A grid, and what it is built with. Its `counts` are a whole row of counters."""
+
+    grid: Grid
+    spots: np.ndarray  # (points, 3) int32 positions; x is 0 for an invalid point
+    claimed: np.ndarray  # the key in each slot of the grid's table
+
+
+class Scoring(NamedTuple):
+    columns: Columns
+    claimed: np.ndarray  # the key in each slot of the columns' table
+    wanted: np.ndarray  # the slots of the statistics that the scorer reads
+    described: np.ndarray  # its input, for one batch
+    answers: np.ndarray  # its output
+    scores: np.ndarray  # (cells,) float32
+
+
+class Climbing(NamedTuple):
+    """The pyramid. `seats`, `claimed` and `claims` have a row for each of LEVELS_AT_ONCE."""
+
+    nodes: np.ndarray  # (cells,) NODE
+    radius: np.ndarray  # (cells,) float32
+    seats: np.ndarray  # each cell's parent's slot, or -1 once it represents nothing
+    claimed: np.ndarray  # the parent's key in each slot
+    claims: np.ndarray  # its best claim, counted down so that the least is the maximum
+
+
+class Sorting(NamedTuple):
+    scores: np.ndarray  # (cells,) of the grid that is chosen from
+    bins: np.ndarray  # (OCTANTS * cells, BIN_FIELDS) int16
+    finalists: np.ndarray  # FINALIST, from 1
+    ranks: np.ndarray  # a histogram by priority and one by radius, and then their running sums
+    by_place: np.ndarray  # the same for places
+    by_bucket: np.ndarray  # and for buckets
+    latest: np.ndarray  # the last finalist to enter each bucket
+
+
+class Encoding(NamedTuple):
+    wanted: np.ndarray  # the slots of the statistics that the encoder reads
+    described: np.ndarray
+    graph: np.ndarray
+    claimed: np.ndarray  # (SCALES, slots): the key in each
+    best: np.ndarray  # (SCALES, slots): its best rank, counted down from the budget
+
+
+def zeroed_together(device: Device, *shapes: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    """A block, and int64 arrays of these shapes that lie in it, so that one kernel clears them."""
+    ends = np.cumsum([0, *map(math.prod, shapes)]).tolist()
+    block = device.zeros((ends[-1],), np.int64)
+    return block, *(block[ends[i] : ends[i + 1]].reshape(shape) for i, shape in enumerate(shapes))
+
+
+def _binning(
+    device: Device, capacity: Capacity, counts: np.ndarray, table: np.ndarray, claimed: np.ndarray
+) -> Binning:
+    new, room = device.zeros, capacity.cells
+    keys, leaves = new((room,), np.int64), new((room, OCTANTS), np.int64)
+    grid = Grid(counts, table, keys, leaves, new((room,), SUMMARY))
+    return Binning(grid, new((capacity.points, 3), np.int32), claimed)
+
+
+class Buffers:
+    """Those of a selection. `zeroed` holds the tables that every scan must find empty."""
+
+    def __init__(self, device: Device, capacity: Capacity, wanted: np.ndarray) -> None:
+        self._device, self._capacity = device, capacity
+        dtype, points, room, budget = capacity
+        new, batch, slots = device.zeros, min(room, MAX_ROWS), size_for(room)
+        leaves, history = min(OCTANTS * room, points) + 2, (MAX_HALVINGS + 1, COUNTERS)
+        self.host = Exchange(
+            xyz=device.pinned((points, 3), dtype),
+            drawn=device.pinned((DRAWS, 3), dtype),
+            settings=device.pinned((SETTINGS + 1, 3), np.float64),
+            history=device.pinned(history, np.int64),
+            rows=device.pinned((budget,), np.int64),
+            scores=device.pinned((budget,), np.float32),
+        )
+        self.mapped = Exchange(*map(device.mapped, self.host))
+        self.zeroed, counters, ranks, tables, levels, sorted_by = zeroed_together(
+            device,
+            history,
+            (2 * sorter.BINS,),
+            (4, slots),
+            (2, LEVELS_AT_ONCE, slots // 2),
+            (3, leaves),
+        )
+        own = Exchange(*(new(array.shape, array.dtype) for array in self.host))
+        self.own = own._replace(history=counters)
+        self.full = _binning(device, capacity, counters[0], tables[0], tables[1])
+        self.scoring = Scoring(
+            Columns(
+                cells=new((room, columns.CELL_FIELDS), np.int32),
+                table=tables[2],
+                keys=new((room,), np.int64),
+                near=new((room, columns.PLACES), np.uint32),
+                heights=new((room, columns.HEIGHT_FIELDS), np.int32),
+                sums=new((room, columns.SUM_FIELDS), np.int64),
+            ),
+            claimed=tables[3],
+            wanted=device.constant(wanted),
+            described=new((batch, len(wanted)), np.float32),
+            answers=new((batch, 1), np.float32),
+            scores=new((room,), np.float32),
+        )
+        self.climbing = Climbing(
+            nodes=new((room,), pyramid.NODE),
+            radius=new((room,), np.float32),
+            seats=new((LEVELS_AT_ONCE, room), np.int32),
+            claimed=levels[0],
+            claims=levels[1],
+        )
+        self.sorting = Sorting(
+            scores=new((room,), np.float32),
+            bins=new((OCTANTS * room, BIN_FIELDS), np.int16),
+            finalists=new((leaves,), FINALIST),
+            ranks=ranks,
+            by_place=sorted_by[0],
+            by_bucket=sorted_by[1],
+            latest=sorted_by[2],
+        )
+
+    def finer(self) -> tuple[np.ndarray, list[Binning]]:
+        """The block to clear, and each stage's finer grid. They share all but their counters."""
+        history = self.own.history
+        zeroed, tables = zeroed_together(self._device, (2, len(self.full.claimed)))
+        fine = _binning(self._device, self._capacity, history[0], tables[0], tables[1])
+        grids = (fine.grid._replace(counts=history[stage]) for stage in range(1, len(history)))
+        return zeroed, [fine._replace(grid=grid) for grid in grids]
+
+    def encoding(self, wanted: np.ndarray) -> tuple[np.ndarray, Encoding]:
+        """The block to clear, and the encoder's buffers."""
+        device, budget = self._device, self._capacity.budget
+        zeroed, tables = zeroed_together(device, (2, graph.SCALES, size_for(budget)))
+        return zeroed, Encoding(
+            wanted=device.constant(wanted),
+            described=device.zeros((budget, len(wanted)), np.float32),
+            graph=device.zeros((graph.SCALES, graph.NEIGHBOURS, budget), np.int32),
+            claimed=tables[0],
+            best=tables[1],
+        )
