@@ -17,7 +17,7 @@
   <exec_depend>sensor_msgs_py</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
-  <!-- rosdep has no usable key for onnxruntime: see docs/install.md. -->
+  <!-- install.py gets the rest from pip, and a newer numba than Ubuntu's: see docs/install.md. -->
 
   <test_depend>python3-pytest</test_depend>
   <test_depend>python3-yaml</test_depend>

@@ -12,7 +12,9 @@ MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
 FILES = ["pypcd4>=1.4", "trimesh>=4", "laspy[lazrs]>=2.5", "rosbags>=0.11.9", "tqdm"]
 DEMO = ["matplotlib>=3.5", *FILES]
 DESK = [*DEMO, "scipy", "plotly>=6", "jinja2", "fpsample", "small-gicp"]
-TRAIN = ["torch", "onnx", "onnxscript", "safetensors", "scipy", "tqdm", "pyyaml", "pypcd4>=1.4"]
+# torch brings a setuptools that fails beside Ubuntu's packaging, and colcon fails with it.
+TORCH = ["torch>=2.6", "packaging>=24.2"]
+TRAIN = [*TORCH, "onnx", "onnxscript", "scipy", "tqdm", "pyyaml", "pypcd4>=1.4"]
 TRAIN += ["threadpoolctl", "tensorboard", "scikit-learn", "matplotlib>=3.7", "tabulate"]
 TRAIN += ["h5py", "trimesh>=4"]
 TEST = ["POT", "types-tabulate", "pytest", "hypothesis", "build", "setuptools", "wheel"]
@@ -32,13 +34,13 @@ setup(
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*")),
     ],
-    install_requires=["numpy>=1.22", "numba>=0.59", "onnxruntime>=1.17"],
+    install_requires=["numpy>=1.22", "numba>=0.59", "safetensors", "onnxruntime>=1.17"],
     extras_require={
         "demo": DEMO,
         "desk": DESK,
         "train": sorted({*TRAIN, *FILES}),
-        "cuda12": ["numba-cuda[cu12]", "torch>=2.6", "safetensors"],
-        "cuda13": ["numba-cuda[cu13]", "torch>=2.6", "safetensors"],
+        "cuda12": ["numba-cuda[cu12]", *TORCH, "torch<2.11"],
+        "cuda13": ["numba-cuda[cu13]", *TORCH],
         "test": TEST,
         "all": sorted({*DESK, *TRAIN, *TEST}),
     },

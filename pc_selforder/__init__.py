@@ -12,5 +12,10 @@ __all__ = ["Reducer", "Result"]
 def __getattr__(name: str) -> Any:
     """Imports numba only on first use, so that the command line starts quickly."""
     if name in __all__:
-        return getattr(import_module("pc_selforder.reducer"), name)
+        try:
+            module = import_module("pc_selforder.reducer")
+        except AttributeError as error:
+            # `from pc_selforder import Reducer` would say only "cannot import name".
+            raise ImportError(f"a package that pc_selforder needs is broken: {error}") from error
+        return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

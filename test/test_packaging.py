@@ -9,6 +9,8 @@ from importlib.metadata import distributions
 import pytest
 from packaging.requirements import Requirement
 
+import install
+
 USE = """
 import sys
 sys.modules["torch"] = sys.modules["rclpy"] = None
@@ -27,8 +29,8 @@ def site(repository, tmp_path_factory):
     build = ["build", "--no-isolation", "--outdir", folder, folder / "source"]
     subprocess.run([sys.executable, "-m", *build], check=True, cwd=folder)
     [wheel] = folder.glob("*.whl")
-    install = ["pip", "install", "--no-deps", "--no-index", "--target", folder / "site", wheel]
-    subprocess.run([sys.executable, "-m", *install], check=True, cwd=folder)
+    pip = ["pip", "install", "--no-deps", "--no-index", "--target", folder / "site", wheel]
+    subprocess.run([sys.executable, "-m", *pip], check=True, cwd=folder)
     return folder / "site"
 
 
@@ -58,10 +60,11 @@ def test_ros_and_the_shell_can_find_it(site):
     assert {path.name for path in (site / "bin").iterdir()} == {"pc-selforder", "reduce_node"}
 
 
-def test_the_robot_needs_only_three_packages(site):
+def test_the_robot_needs_only_four_packages(site):
     [package] = distributions(path=[str(site)])
     needs = {need.name for need in map(Requirement, package.requires) if need.marker is None}
-    assert needs == {"numpy", "numba", "onnxruntime"}
+    assert needs == {"numpy", "numba", "safetensors", "onnxruntime"}
+    assert needs == {"numpy", *(Requirement(need).name for need in install.RUNTIME)}
 
 
 def test_it_works_outside_the_checkout_without_torch_or_ros(site):

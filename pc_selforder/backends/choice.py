@@ -9,11 +9,10 @@ import numpy as np
 
 from pc_selforder.backends.gpu import engine
 from pc_selforder.backends.gpu.names import gpu_name
+from pc_selforder.backends.gpu.packages import GPU_BACKENDS, hint
 from pc_selforder.backends.interface import Backend, Setup
 
-GPU_BACKENDS = ("tensorrt", "cuda")  # fastest first
-NEEDS = {"tensorrt": ("numba_cuda", "pycuda"), "cuda": ("numba_cuda", "torch", "safetensors")}
-INSTALL = {"numba_cuda": '"numba-cuda[cu12]" (cu13 for CUDA 13)'}
+NEEDS = {"tensorrt": ("numba_cuda", "pycuda"), "cuda": ("numba_cuda", "torch")}
 CHECK_BUDGET = 2048
 
 log = logging.getLogger("pc_selforder")
@@ -50,8 +49,8 @@ def self_check(backend: Backend, setup: Setup) -> None:
 
 def _open_device(name: str, setup: Setup, may_build: bool) -> Any:
     gpu_name(setup.device)
-    if missing := [INSTALL.get(module, module) for module in NEEDS[name] if not find_spec(module)]:
-        raise ValueError(f"it needs: pip install {' '.join(missing)}")
+    if missing := [module for module in NEEDS[name] if not find_spec(module)]:
+        raise ValueError(f"it lacks {' and '.join(missing)}; install {hint(name)}")
     if name == "cuda":
         from pc_selforder.backends.gpu.torch_device import TorchDevice
 

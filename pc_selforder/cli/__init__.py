@@ -15,6 +15,7 @@ from importlib import import_module
 COMMANDS = ("demo", "node", "reduce", "compare", "build-engine", "doctor")
 
 _ROS_MODULES = ("rclpy", "rcl_interfaces", "_msgs")
+_RUNTIME_MODULES = ("numpy", "numba", "safetensors", "onnxruntime")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -46,4 +47,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _how_to_get(module: str) -> str:
     if module.partition(".")[0].endswith(_ROS_MODULES):
         return "Source ROS 2 first (source /opt/ros/jazzy/setup.bash), or see docs/install.md."
+    if module in _RUNTIME_MODULES:
+        return "Run install.py, or build and run in the environment that it made (docs/install.md)."
     return 'Install its extra (docs/install.md). Files, bags and reports: pip install ".[desk]"'

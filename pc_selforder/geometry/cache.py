@@ -24,6 +24,10 @@ from numba.core.caching import FunctionCache
 
 GEOMETRY = Path(__file__).parent
 DIGEST_BYTES = hashlib.sha256().digest_size
+HOW_TO_KEEP = (
+    "Point NUMBA_CACHE_DIR at a lasting folder with room, "
+    "or run `python -m pc_selforder doctor` when you build the image."
+)
 
 log = logging.getLogger("pc_selforder")
 
@@ -73,11 +77,7 @@ def _checksum(folder: Path) -> int:
 
 @cache
 def _warn_once(cause: str) -> None:
-    log.warning(
-        "Compiled code cannot be kept (%s), so every start compiles again. Point NUMBA_CACHE_DIR "
-        "at a lasting folder with room, or run `pc-selforder doctor` when you build the image.",
-        cause,
-    )
+    log.warning("Compiled code cannot be kept (%s), so each start compiles. %s", cause, HOW_TO_KEEP)
 
 
 class _Files:

@@ -7,7 +7,6 @@ from pc_selforder import Reducer
 from pc_selforder.backends import choice
 from pc_selforder.backends.gpu import names
 from pc_selforder.backends.interface import Setup
-from pc_selforder.cli import main
 from pc_selforder.model import open_model
 
 SETUP = Setup(open_model(), (0, 0, 1), True)
@@ -50,7 +49,7 @@ def test_a_back_end_asked_for_by_name_stops_with_the_reason(no_gpu, backend):
 def test_a_missing_package_or_device_is_named(monkeypatch):
     monkeypatch.setattr(names, "gpu_names", lambda: ["Orin"])
     monkeypatch.setattr(choice, "find_spec", lambda module: module != "pycuda")
-    with pytest.raises(ValueError, match="pip install pycuda"):
+    with pytest.raises(ValueError, match=r"lacks pycuda; install .*pip install .*pycuda"):
         Reducer(backend="tensorrt")
     with pytest.raises(ValueError, match="device is 1, but the GPUs are Orin"):
         Reducer(backend="cuda", device=1)
@@ -89,12 +88,3 @@ def test_a_device_array_that_cannot_be_used_is_refused(shape, cause):
 
     with pytest.raises(ValueError, match=cause):
         Reducer(backend="cpu")(OnDevice())
-
-
-def test_the_doctor_reports_versions_and_each_back_end(no_gpu, capsys):
-    assert main(["doctor"]) == 0
-    report = capsys.readouterr().out
-    assert f"numpy {np.__version__}" in report
-    assert report.count("no NVIDIA GPU") == 2
-    assert "works: selection" in report
-    assert "auto takes cpu" in report

@@ -29,6 +29,18 @@ def test_every_shipped_network_builds(trt, name, capsys):
     assert "The engines fit" in capsys.readouterr().out
 
 
+def test_engines_are_built_without_tf32(trt, monkeypatch, tmp_path):
+    allowed = []
+
+    def build(builder, network, config):
+        allowed.append(config.get_flag(trt.BuilderFlag.TF32))
+        return b"plan"
+
+    monkeypatch.setattr(trt.Builder, "build_serialized_network", build)
+    engine.build_engine(trt, open_model().onnx("scorer"), "any", tmp_path)
+    assert allowed == [False]
+
+
 def test_the_key_changes_with_the_network_the_version_and_the_gpu():
     model = open_model()
     names = {

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from pc_selforder.backends.gpu.names import gpu_name, use_gpu
+from pc_selforder.backends.gpu.packages import hint, jetpack
 from pc_selforder.io.atomic import atomic
 from pc_selforder.model import KINDS, Model
 
@@ -23,11 +24,14 @@ ANY_RTX = "any GPU that TensorRT-RTX supports"
 def import_tensorrt() -> ModuleType:
     for name in ("tensorrt", "tensorrt_rtx"):
         if find_spec(name):
-            return import_module(name)
-    raise ValueError(
-        "TensorRT is not installed. JetPack has it (`sudo apt install python3-libnvinfer`); "
-        "elsewhere run `pip install tensorrt` or, without a GPU, `pip install tensorrt-rtx-cu13`"
-    )
+            try:
+                return import_module(name)
+            except ImportError as error:
+                raise ValueError(
+                    f"{name} does not load ({error}); install {hint('tensorrt')}"
+                ) from error
+    rtx = "" if jetpack() else ", or `pip install tensorrt-rtx-cu13` to build without a GPU"
+    raise ValueError(f"TensorRT is missing; install {hint('tensorrt')}{rtx}")
 
 
 @cache
@@ -66,7 +70,7 @@ def gpu_for(trt: ModuleType, index: int) -> str:
 def engine_name(trt: ModuleType, onnx: Path, gpu: str) -> str:
     """An engine fits one ONNX file (which holds the precision), TensorRT version and GPU."""
     gpu = ANY_RTX if trt.__name__ == "tensorrt_rtx" else gpu
-    key = onnx.read_bytes() + f"{trt.__name__} {trt.__version__} {gpu}".encode()
+    key = onnx.read_bytes() + f"{trt.__name__} {trt.__version__} {gpu} no TF32".encode()
     return f"{onnx.name.partition('.')[0]}-{hashlib.sha256(key).hexdigest()[:16]}.engine"
 
 
@@ -80,6 +84,8 @@ def build_engine(trt: ModuleType, onnx: Path, gpu: str, folder: Path) -> Path:
         errors = "; ".join(str(parser.get_error(i)) for i in range(parser.num_errors))
         raise ValueError(f"TensorRT cannot read {onnx}: {errors}")
     config, profile = builder.create_builder_config(), builder.create_optimization_profile()
+    # It is on by default, and leaves FP32 inputs no more digits than FP16 has: scores would tie.
+    config.clear_flag(trt.BuilderFlag.TF32)
     for tensor in map(network.get_input, range(network.num_inputs)):
         most = POINTNET_ROWS if tensor.name == "xyz" else MAX_ROWS
         counts = 1, min(USUAL_ROWS, most), most

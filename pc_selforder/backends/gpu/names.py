@@ -1,6 +1,7 @@
 """Lists the GPUs with nothing but NVIDIA's driver, so it works before the rest is installed."""
 
 import ctypes
+from contextlib import suppress
 
 
 def gpu_names() -> list[str]:
@@ -15,6 +16,14 @@ def gpu_names() -> list[str]:
             driver.cuDeviceGetName(name, len(name), index)
             names.append(name.value.decode())
     return names
+
+
+def driver_cuda() -> int:
+    """The newest major version of CUDA that the driver runs, or 0 if there is no driver."""
+    version = ctypes.c_int(0)
+    with suppress(OSError):
+        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    return version.value // 1000
 
 
 def gpu_name(index: int) -> str:

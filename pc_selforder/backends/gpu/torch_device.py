@@ -13,6 +13,7 @@ from pc_selforder.model import Model
 from pc_selforder.networks import load_network
 
 from .device import Action, Device, checked
+from .packages import hint
 
 
 def _on_gpu(model: Model, index: int, name: str) -> torch.nn.Module:
@@ -24,7 +25,10 @@ class TorchDevice(Device):
 
     def __init__(self, model: Model, index: int) -> None:
         if not torch.cuda.is_available():
-            raise ValueError(f"torch {torch.__version__} cannot use the GPU; install a CUDA build")
+            raise ValueError(
+                f"torch {torch.__version__} cannot use the GPU; remove it, and install "
+                + hint("cuda")
+            )
         self._index, self.gpu = index, torch.cuda.get_device_name(index)
         self._context = checked(driver.cuDevicePrimaryCtxRetain(index))
         self._load = cache(partial(_on_gpu, model, index))
