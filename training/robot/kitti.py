@@ -38,7 +38,7 @@ def _by_point(path: Path, xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return kind, 1 + np.unique(labels, return_inverse=True)[1]
 
 
-def _read_boxes(path: Path, min_confidence: float) -> list[Box]:
+def read_boxes(path: Path, min_confidence: float) -> list[Box]:
     boxes = []
     with naming("read", path):
         for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
@@ -54,7 +54,7 @@ def _read_boxes(path: Path, min_confidence: float) -> list[Box]:
     return boxes
 
 
-def _to_camera(path: Path) -> np.ndarray:
+def to_camera(path: Path) -> np.ndarray:
     """(3, 4) transform from the LiDAR's frame to the one that the boxes are in."""
     with naming("read", path):
         lines = (line.partition(":") for line in path.read_text("utf-8-sig").splitlines())
@@ -65,11 +65,11 @@ def _to_camera(path: Path) -> np.ndarray:
         return rectify @ np.array(found["Tr_velo_to_cam"], float).reshape(3, 4)
 
 
-def _by_box(
+def label_by_box(
     boxes: dict[Path, list[Box]], view: float, path: Path, xyz: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Points at a bearing beyond `view` are unknown: KITTI labels only what its camera sees."""
-    pose = _to_camera(path.parents[1] / "calib" / path.name)
+    pose = to_camera(path.parents[1] / "calib" / path.name)
     x, y, z = (xyz @ pose[:, :3].T + pose[:, 3]).T
     kind, thing = (
         np.where(np.abs(np.arctan2(x, z)) <= view, Kind.BUILDING, UNKNOWN),
@@ -101,11 +101,11 @@ def labelled_scans(folder: Path, min_confidence: float) -> Iterator[Labelled]:
         )
     paths, label = paths[:: -(-len(paths) // MAX_SCANS)], _by_point
     if paths[0].suffix == ".txt":
-        boxes = {path: _read_boxes(path, min_confidence) for path in paths}
+        boxes = {path: read_boxes(path, min_confidence) for path in paths}
         bearings = [abs(np.arctan2(box[3], box[5])) for found in boxes.values() for _, box in found]
         # A box that is cut by the picture's edge has its centre outside, hence a percentile.
         view = np.percentile(bearings, 97) if bearings and max(bearings) < np.pi / 2 else np.pi
-        label = partial(_by_box, boxes, view)
+        label = partial(label_by_box, boxes, view)
     wanted = False
     for path in paths:
         cloud = read_cloud(path.parents[1] / "velodyne" / f"{path.stem}.bin")
