@@ -9,7 +9,8 @@ from setuptools import find_packages, setup
 NAME = "pc_selforder"
 MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
 
-FILES = ["pypcd4>=1.4", "trimesh>=4", "laspy[lazrs]>=2.5", "rosbags>=0.11.9", "tqdm"]
+FILES = ["pypcd4>=1.4", "trimesh>=4", "laspy[lazrs]>=2.5", "tqdm"]
+FILES += ["rosbags>=0.11.9", "mcap>=1.6", "zstandard>=0.18", "ruamel.yaml"]
 DEMO = ["matplotlib>=3.5", *FILES]
 DESK = [*DEMO, "scipy", "plotly>=6", "jinja2", "fpsample", "small-gicp"]
 # torch brings a setuptools that fails beside Ubuntu's packaging, and colcon fails with it.

@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, default=Path("compare.html"), help="(default: compare.html)"
     )
+    parser.add_argument("--columns", type=int, metavar="N", help=options.COLUMNS_HELP)
     parser.add_argument("--force", action="store_true", help="replace an existing report")
     parameters = REDUCER_PARAMETERS + SELECTOR_PARAMETERS
     options.add_settings(parser, (p.name for p in parameters if p.name not in _NOT_HERE))
@@ -47,10 +48,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.out.suffix.lower() not in (".html", ".htm"):  # So it can replace no scan.
         raise ValueError(f"--out must end in .html, but is {arguments.out}")
     with staged(arguments.out, [], arguments.force) as draft:
-        scans, select = (
-            read_scans(source, arguments.topic, arguments.scans),
-            options.open_selector(settings),
+        scans = read_scans(
+            source, arguments.topic, arguments.scans, arguments.columns, settings["max_points"]
         )
+        select = options.open_selector(settings)
         study = run_study(scans, select, arguments.voxel)
         page = render(study, str(source), select.reducer.backend)
         draft.write_text(page, encoding="utf-8", errors="replace")

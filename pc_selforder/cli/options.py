@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 INPUT_HELP = "a PCD, PLY, KITTI, nuScenes, .npy, LAS or LAZ file, a folder of them, or a ROS bag"
 TOPIC_HELP = "the bag's cloud topic, if it has several"
+COLUMNS_HELP = "the floats for each point of a .bin file (default: 4, or 5 for .pcd.bin)"
 
 _HELP = {"extra_points": "More budgets from the same pass, each in a file or topic of its own."}
 

@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="also save scores, ranks and features: as NAME.features.npz, or on TOPIC_features",
     )
+    parser.add_argument("--columns", type=int, metavar="N", help=options.COLUMNS_HELP)
     parser.add_argument("--force", action="store_true", help="replace an existing OUT")
     parameters = REDUCER_PARAMETERS + SELECTOR_PARAMETERS
     options.add_settings(parser, (p.name for p in parameters if p.name != "features"))
@@ -35,8 +36,6 @@ def run(arguments: argparse.Namespace) -> None:
     began_s = time.monotonic()
     settings = options.settings_of(arguments, features=arguments.features)
     source, target = arguments.input, arguments.output
-    if not source.exists():
-        raise ValueError(f"cannot read {source}: No such file or directory")
 
     # numba makes a great many objects that never die. Searching them for cycles, as it loads and
     # again at exit, would take a third of a short run.
@@ -44,15 +43,18 @@ def run(arguments: argparse.Namespace) -> None:
     atexit.register(gc.freeze)
 
     from pc_selforder.cli.reduction import Reduction
-    from pc_selforder.io.bags import is_bag
+    from pc_selforder.io.bags.layout import is_bag, is_unfinished_bag
+    from pc_selforder.io.scans import check_input
     from pc_selforder.io.staging import staged
 
-    if arguments.topic and not is_bag(source):
+    check_input(source)
+    as_bag = is_bag(source) or is_unfinished_bag(source)
+    if arguments.topic and not as_bag:
         raise ValueError(f"--topic is for bags, and {source} is not one")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `kill` tidies up too.
     with staged(target, [source], arguments.force) as draft:
-        reduction = Reduction(options.open_selector(settings))
-        if is_bag(source):
+        reduction = Reduction(options.open_selector(settings), arguments.columns)
+        if as_bag:
             reduction.bag(source, draft, arguments.topic)
         elif source.is_dir():
             reduction.folder(source, draft)

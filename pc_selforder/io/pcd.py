@@ -6,53 +6,87 @@ field with COUNT above 1 into columns, so this module tidies what goes in and wh
 
 from __future__ import annotations
 
+import codecs
 import io
 import math
 import struct
+from itertools import compress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from pc_selforder.io.records import Cloud, declarable_fields, join_fields, text_rows
+from pc_selforder.io.records import (
+    Cloud,
+    Reading,
+    by_name,
+    declarable_fields,
+    join_fields,
+    surplus,
+    text_lines,
+    text_table,
+)
 
 Header = dict[str, list[str]]
 
 _KEYS = ("FIELDS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "POINTS", "DATA")
 _PADDING = "_"
 _IDENTITY = (0, 0, 0, 1, 0, 0, 0)
+_SIGNATURE = b".PCD"  # How the comment that opens most files begins.
+_BLOCK_SIZES = struct.Struct("<II")  # Compressed, then plain.
 
 
-def read_pcd(path: Path) -> Cloud:
+def read_pcd(path: Path, reading: Reading) -> Cloud:
     """Read the file's points, without the padding fields."""
     from pypcd4 import PointCloud
 
     with path.open("rb") as file:
-        header = _read_header(file)
-        body = file.read()
-    if header["DATA"] == ["ascii"]:
-        body = text_rows(body, int(header["POINTS"][0]), sum(map(int, header["COUNT"])))
-    text = "".join(f"{key} {' '.join(header[key])}\n" for key in _KEYS)
+        header, comments = _read_header(file)
+        reading.admit(count := int(header["POINTS"][0]))
+        body, unread = _split_body(file.read(), header, count)
+    # pypcd4 cuts names at the first character that it does not expect.
+    plain = header | {"FIELDS": [f"f{number}" for number in range(len(header["FIELDS"]))]}
+    text = "".join(f"{key} {' '.join(plain[key])}\n" for key in _KEYS)
     tidy: Any = io.BytesIO(text.encode() + body)  # pypcd4's annotation admits only real files.
     try:
         columns = PointCloud.from_fileobj(tidy).pc_data.reshape(-1)
     except (ValueError, RuntimeError, TypeError, KeyError, IndexError, struct.error) as error:
-        raise ValueError(f"it is truncated, or does not match its header ({error})") from error
-    if len(columns) != int(header["POINTS"][0]):
-        raise ValueError(f"it is truncated: {len(columns)} of {header['POINTS'][0]} points")
-    return Cloud(_join_columns(columns, header), header)
+        cause = " ".join(str(error).split())
+        raise ValueError(f"it is truncated, or does not match its header ({cause})") from error
+    if len(columns) != count:
+        raise ValueError(f"it is truncated: {len(columns)} of {count} points")
+    is_moved = tuple(map(float, header.get("VIEWPOINT", _IDENTITY))) != _IDENTITY
+    native = ["the viewpoint"] * is_moved
+    return Cloud(_join_columns(columns, header), header, comments, native, unread)
 
 
-def _read_header(file: BinaryIO) -> Header:
-    """Read up to the DATA line, and fill in the entries that PCL treats as optional."""
+def _split_body(body: bytes, header: Header, count: int) -> tuple[bytes, list[str]]:
+    """The declared points, and a name for what follows them."""
+    counts = list(map(int, header["COUNT"]))
+    if header["DATA"] == ["ascii"]:
+        rows = text_lines(body)
+        return text_table(rows, count, sum(counts)), surplus(rows[count:])
+    size = count * int(np.dot(counts, list(map(int, header["SIZE"]))))
+    if header["DATA"] == ["binary_compressed"] and len(body) >= _BLOCK_SIZES.size:
+        packed, plain = _BLOCK_SIZES.unpack_from(body)
+        if plain != size:  # Each field's place in the block follows from the count.
+            raise ValueError(f"it does not match its header: {plain} bytes of points, not {size}")
+        size = _BLOCK_SIZES.size + packed
+    return body[:size], surplus(body[size:])
+
+
+def _read_header(file: BinaryIO) -> tuple[Header, list[bytes]]:
+    """The entries up to the DATA line, with those that PCL treats as optional, and the comments."""
     header: Header = {}
+    comments = []
     while "DATA" not in header:
-        line = file.readline()
-        if not line:
+        if not (line := file.readline()):
             raise ValueError("it has no DATA line ending in LF; it is truncated or not a PCD file")
-        text = line.replace(b"\0", b" ").decode("utf-8-sig", errors="replace")
-        key, *values = text.split() or [""]
-        if values:
+        line = line.removeprefix(codecs.BOM_UTF8).replace(b"\0", b" ").strip()
+        key, *values = line.decode(errors="replace").split() or [""]
+        if key.startswith("#"):
+            comments += [c for c in [line[1:].strip()] if c and not c.startswith(_SIGNATURE)]
+        elif values:
             header["FIELDS" if key == "COLUMNS" else key] = values
 
     if not (fields := header.get("FIELDS")):
@@ -64,33 +98,40 @@ def _read_header(file: BinaryIO) -> Header:
         raise ValueError("its header has neither POINTS nor WIDTH")
     header.setdefault("WIDTH", header.get("POINTS", []))
     header.setdefault("HEIGHT", ["1"])
+    for key in "SIZE", "COUNT", "WIDTH", "HEIGHT", "POINTS":
+        if not all(map(str.isdecimal, header.get(key, []))):
+            raise ValueError(f"its {key} is {' '.join(header[key])}; expected whole numbers")
     header.setdefault("POINTS", [str(int(header["WIDTH"][0]) * int(header["HEIGHT"][0]))])
-    return header
+    # A field with COUNT 0 takes no room, and pypcd4 refuses it.
+    present = [int(count) > 0 for count in header["COUNT"]]
+    for key in "FIELDS", "SIZE", "TYPE", "COUNT":
+        header[key] = list(compress(header[key], present))
+    return header, comments
 
 
 def _join_columns(columns: np.ndarray, header: Header) -> np.ndarray:
     """Turn one column per value into one field per FIELDS entry."""
     names = iter(columns.dtype.names or ())
-    fields = {}
+    fields = []
     for field, count in zip(header["FIELDS"], map(int, header["COUNT"]), strict=True):
         parts = [columns[next(names)] for _ in range(count)]
         if field == _PADDING:
             continue
         if count == 1:
-            fields[field] = parts[0]
+            fields.append((field, parts[0]))
         elif header["DATA"] == ["binary_compressed"]:
             # PCL keeps a point's values together here; pypcd4 has cut that block into equal runs.
-            fields[field] = np.concatenate(parts).reshape(-1, count)
+            fields.append((field, np.concatenate(parts).reshape(-1, count)))
         else:
-            fields[field] = np.stack(parts, axis=1)
-    return join_fields(fields)
+            fields.append((field, np.stack(parts, axis=1)))
+    return join_fields(by_name(fields))
 
 
-def write_pcd(path: Path, cloud: Cloud, rows: np.ndarray) -> None:
+def write_pcd(path: Path, cloud: Cloud, rows: np.ndarray) -> list[str]:
     """Binary, with the input's viewpoint if it was a PCD file too."""
     from pypcd4 import Encoding, MetaData
 
-    fields = declarable_fields(cloud.points[rows])
+    fields, remarks = declarable_fields(cloud.take(rows))
     viewpoint = cloud.original.get("VIEWPOINT") if isinstance(cloud.original, dict) else None
     kinds: Any = tuple(values.dtype.kind.upper() for values in fields.values())
     header = MetaData(
@@ -103,4 +144,6 @@ def write_pcd(path: Path, cloud: Cloud, rows: np.ndarray) -> None:
         viewpoint=viewpoint or _IDENTITY,
         data=Encoding.BINARY,
     )
-    path.write_bytes(header.compose_header().encode() + join_fields(fields).tobytes())
+    comments = b"".join(b"# %s\n" % comment for comment in cloud.comments)
+    path.write_bytes(comments + header.compose_header().encode() + join_fields(fields).tobytes())
+    return remarks

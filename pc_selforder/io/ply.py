@@ -8,11 +8,22 @@ from __future__ import annotations
 
 import io
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from pc_selforder.io.records import Cloud, declarable_fields, join_fields, text_rows
+from pc_selforder.io.records import (
+    Cloud,
+    Reading,
+    by_name,
+    declarable_fields,
+    join_fields,
+    surplus,
+    text_lines,
+    text_table,
+)
 
 # The last two are not in the standard, but the tools that write them read them.
 _NAMES = {"int8": "char", "uint8": "uchar", "int16": "short", "uint16": "ushort", "int32": "int"}
@@ -22,25 +33,87 @@ _TYPES = {word: np.dtype(code) for code, name in _NAMES.items() for word in (cod
 _HEADER = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*ply\b(.*?)(?<=[\r\n])\s*end_header[ \t]*(?:\r?\n|\r|$)", re.S
 )
+_LONGEST_HEADER = 2**20
+_GRID_INFO = (b"num_cols", b"num_rows")  # They give the size of a range image, which is gone.
+# Where each colour lies in PCL's packed fields, as little-endian bytes.
+_RGB = {"red": 2, "green": 1, "blue": 0}
+_PACKED = {"rgb": _RGB, "rgba": _RGB | {"alpha": 3}}
 
 
-def read_ply(path: Path) -> Cloud:
+@dataclass
+class _Element:
+    name: str
+    count: int
+    properties: list[list[str]] = field(default_factory=list)
+    """The words of each: [type, name], or ["list", the length's type, the items' type, name]."""
+
+
+@dataclass
+class _Layout:
+    encoding: str = ""
+    elements: list[_Element] = field(default_factory=list)
+    comments: list[bytes] = field(default_factory=list)
+    info: list[bytes] = field(default_factory=list)
+    """The text of the obj_info lines."""
+
+
+def read_ply(path: Path, reading: Reading) -> Cloud:
+    with path.open("rb") as file:
+        if not (header := _HEADER.match(file.read(_LONGEST_HEADER))):
+            raise ValueError("it has no header from ply to end_header; it is truncated or not PLY")
+        layout = _parse_header(header[1])
+        place = [element.name for element in layout.elements].index("vertex")
+        before, (vertices, *after) = layout.elements[:place], layout.elements[place:]
+        reading.admit(count := vertices.count)
+        file.seek(header.end())
+        body = file.read()
+    properties = by_name(map(_scalar, vertices.properties))
+    if layout.encoding == "ascii":
+        rows = text_lines(body)[sum(element.count for element in before) :]
+        body, rest = text_table(rows, count, len(properties)), surplus(rows[count:])
+    else:
+        start = _binary_size(before, body, layout.encoding)
+        end = start + _binary_size([vertices], body, layout.encoding)
+        if len(body) < end:
+            raise ValueError(f"it is truncated: its vertices end at byte {end} of {len(body)}")
+        body, rest = body[start:end], surplus(body[end:])
+    unread = [f"the {e.name} element" for e in before + after if e.count]
+    unread += [] if any(element.count for element in after) else rest
+    records = _decode(body, layout.encoding, count, properties)
+    return Cloud(records, layout, layout.comments, ["the obj_info"] * bool(layout.info), unread)
+
+
+def _scalar(words: list[str]) -> tuple[str, str]:
+    """A vertex property's name and type."""
+    if len(words) != 2:
+        found = " ".join(words)
+        raise ValueError(f"expected one number for each vertex property, but found {found!r}")
+    return words[1], words[0]
+
+
+def _binary_size(elements: Sequence[_Element], body: bytes, encoding: str) -> int:
+    """The bytes that `elements` take, if `body` starts with them."""
+    size, is_big = 0, encoding == "binary_big_endian"
+    for element in elements:
+        if all(words[0] != "list" for words in element.properties):
+            size += element.count * sum(_TYPES[words[0]].itemsize for words in element.properties)
+            continue
+        for _ in range(min(element.count, len(body))):
+            for words in element.properties:
+                items = 1
+                if words[0] == "list":
+                    length = body[size : size + _TYPES[words[1]].itemsize]
+                    items = int.from_bytes(length, "big" if is_big else "little")
+                    size += _TYPES[words[1]].itemsize
+                size += items * _TYPES[words[-2]].itemsize
+    return size
+
+
+def _decode(body: bytes, encoding: str, count: int, properties: dict[str, str]) -> np.ndarray:
     from trimesh.exchange.ply import load_ply
 
-    content = path.read_bytes()
-    if not (header := _HEADER.match(content)):
-        raise ValueError("it has no header from ply to end_header; it is truncated or not PLY")
-    encoding, count, properties = _vertex_layout(header[1].decode(errors="replace"))
     if not count:
-        return Cloud(join_fields({name: np.empty(0, _TYPES[k]) for name, k in properties.items()}))
-    body = content[header.end() :]
-    if encoding == "ascii":
-        body = text_rows(body, count, len(properties))
-    else:
-        size = count * sum(_TYPES[kind].itemsize for kind in properties.values())
-        if len(body) < size:
-            raise ValueError(f"it is truncated: its vertices take {size} bytes, not {len(body)}")
-        body = body[:size]
+        return join_fields({name: np.empty(0, _TYPES[kind]) for name, kind in properties.items()})
     # trimesh would cast text that does not fit its type without a word, so it reads it as doubles.
     declared = dict.fromkeys(properties, "double") if encoding == "ascii" else properties
     # Under another name than "vertex", trimesh makes no mesh of them and needs no x, y and z.
@@ -52,7 +125,7 @@ def read_ply(path: Path) -> Cloud:
         raise ValueError(
             f"its vertices are not numbers as its header declares ({error})"
         ) from error
-    return Cloud(join_fields({n: _as_type(n, columns[n], k) for n, k in properties.items()}))
+    return join_fields({n: _as_type(n, columns[n], k) for n, k in properties.items()})
 
 
 def _as_type(name: str, values: np.ndarray, kind: str) -> np.ndarray:
@@ -65,43 +138,65 @@ def _as_type(name: str, values: np.ndarray, kind: str) -> np.ndarray:
     return converted
 
 
-def _vertex_layout(header: str) -> tuple[str, int, dict[str, str]]:
-    """The encoding, the number of vertices, and the type of each of their properties."""
-    encoding, element, count, properties = "", "", None, {}
-    for line in header.splitlines():
-        match line.split():
+def _parse_header(header: bytes) -> _Layout:
+    layout = _Layout()
+    for line in map(bytes.strip, header.splitlines()):
+        match line.decode(errors="replace").split():
             case ["format", "ascii" | "binary_little_endian" | "binary_big_endian" as encoding, *_]:
-                pass
-            case ["element", element, number] if number.isdigit():
-                if element == "vertex":
-                    count = int(number)
-                elif count is None and int(number):
-                    raise ValueError(f"its {element} element comes first; expected vertex")
-            case ["property", kind, name] if element == "vertex" and kind in _TYPES:
-                properties[name] = kind
-            case ["property", *_] if element == "vertex":
-                raise ValueError(
-                    f"expected one number for each vertex property, but found {line!r}"
-                )
-    if not encoding or count is None:
+                layout.encoding = encoding
+            case ["comment", _, *_]:
+                layout.comments.append(line.removeprefix(b"comment").lstrip())
+            case ["obj_info", _, *_]:
+                layout.info.append(line.removeprefix(b"obj_info").lstrip())
+            case ["element", name, number] if number.isdecimal():
+                layout.elements.append(_Element(name, int(number)))
+            case ["property", *words] if layout.elements and _is_property(words):
+                layout.elements[-1].properties.append(words)
+            case ["element" | "property", *_] as words:
+                raise ValueError(f"its header has {' '.join(words)!r}, which PLY does not allow")
+    if not layout.encoding or all(element.name != "vertex" for element in layout.elements):
         raise ValueError("its header needs a format line, and an element vertex with a count")
-    return encoding, count, properties
+    return layout
 
 
-def _header(encoding: str, element: str, count: int, properties: dict[str, str]) -> bytes:
-    lines = ["ply", f"format {encoding} 1.0", f"element {element} {count}"]
-    lines += [f"property {kind} {name}" for name, kind in properties.items()]
-    return "\n".join([*lines, "end_header\n"]).encode()
+def _is_property(words: list[str]) -> bool:
+    match words:
+        case [kind, _]:
+            return kind in _TYPES
+        case ["list", length, kind, _]:
+            return length in _TYPES and kind in _TYPES
+    return False
 
 
-def write_ply(path: Path, cloud: Cloud, rows: np.ndarray) -> None:
-    """Binary. A field of several values becomes NAME_0, NAME_1 and so on."""
-    columns = {}
-    for name, values in declarable_fields(cloud.points[rows]).items():
-        if values.ndim == 1:
-            columns[name] = values
+def _header(
+    encoding: str, element: str, count: int, properties: dict[str, str], notes: Sequence[bytes] = ()
+) -> bytes:
+    lines = [f"element {element} {count}", *(f"property {k} {n}" for n, k in properties.items())]
+    opening = f"ply\nformat {encoding} 1.0".encode()
+    return b"\n".join([opening, *notes, *map(str.encode, lines), b"end_header\n"])
+
+
+def write_ply(path: Path, cloud: Cloud, rows: np.ndarray) -> list[str]:
+    """Binary. A list becomes NAME_0, NAME_1 and so on, and packed colour red, green and blue."""
+    fields, remarks = declarable_fields(cloud.take(rows))
+    was_ply = isinstance(cloud.original, _Layout)
+    pairs: list[tuple[str, np.ndarray]] = []
+    for name, values in fields.items():
+        if values.ndim > 1:
+            pairs += [(f"{name}_{number}", part) for number, part in enumerate(values.T)]
+        elif name in _PACKED and values.itemsize == 4 and not was_ply and "red" not in fields:
+            channels = values.copy().view(np.uint8).reshape(-1, 4)
+            pairs += [(colour, channels[:, byte]) for colour, byte in _PACKED[name].items()]
         else:
-            columns |= {f"{name}_{number}": part for number, part in enumerate(values.T)}
+            pairs.append((name, values))
+    columns = by_name(pairs)
+    notes = [b"comment " + comment for comment in cloud.comments]
+    for info in cloud.original.info if was_ply else []:
+        if info.startswith(_GRID_INFO):
+            remarks.append(f"Left out obj_info {info.decode(errors='replace')}")
+        else:
+            notes.append(b"obj_info " + info)
     properties = {name: _NAMES[values.dtype.name] for name, values in columns.items()}
-    header = _header("binary_little_endian", "vertex", len(rows), properties)
+    header = _header("binary_little_endian", "vertex", len(rows), properties, notes)
     path.write_bytes(header + join_fields(columns).tobytes())
+    return remarks

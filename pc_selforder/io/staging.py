@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pc_selforder.io.atomic import drafts_in, publish
-from pc_selforder.io.bags import METADATA
+from pc_selforder.io.bags.description import METADATA
+from pc_selforder.io.bags.layout import JOURNALS
+from pc_selforder.io.files import visible_files
 
 
 @contextmanager
@@ -18,9 +20,12 @@ def staged(target: Path, sources: Sequence[Path], force: bool) -> Iterator[Path]
     With `force`, files of the same names are replaced. Nothing else is ever deleted.
     """
     target = Path(os.path.abspath(target))
-    inputs = {path.resolve() for source in sources for path in [source, *source.rglob("*")]}
+    files = [file for source in sources if source.is_dir() for file in visible_files(source)]
+    inputs = {path.resolve() for path in [*sources, *files]}
+    # A linked subfolder is a part of the input that lies elsewhere.
+    places = {path.resolve() for path in {*sources, *(file.parent for file in files)}}
     real = target.resolve()
-    if any(real.is_relative_to(s) or s.is_relative_to(real) for s in map(Path.resolve, sources)):
+    if any(real.is_relative_to(place) or place.is_relative_to(real) for place in places):
         raise ValueError(f"{target} is the input, holds it or lies in it; choose another output")
     if not target.parent.is_dir():
         raise ValueError(f"cannot write {target}: {target.parent} is not a folder")
@@ -39,6 +44,9 @@ def _check(destinations: Sequence[Path], inputs: set[Path], force: bool) -> None
             raise ValueError(f"{destination} is an input; choose another output")
         if os.path.lexists(destination) and not force:
             raise ValueError(f"{destination} exists; choose another name, or pass --force")
+        for journal in (f"{destination}{ending}" for ending in JOURNALS):
+            if os.path.exists(journal):  # SQLite would apply it to the new file, and ruin that.
+                raise ValueError(f"{journal} is of an older bag; remove it, or choose another name")
 
 
 def _moves(folder: Path, into: Path) -> Iterator[tuple[Path, Path]]:

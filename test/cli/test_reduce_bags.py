@@ -71,7 +71,10 @@ def test_features_and_extra_budgets_get_topics_of_their_own(command, tmp_path, n
 def test_a_humble_bag_with_a_type_of_the_users_own_is_copied(command, tmp_path):
     source = bare(record(tmp_path / "in"))
     with closing(sqlite3.connect(source)) as database, database:
-        database.execute("UPDATE schema SET schema_version = 3")  # No definitions, and no hashes.
+        database.execute("UPDATE schema SET schema_version = 3")
+        database.execute("DROP TABLE message_definitions")
+        database.execute("DELETE FROM metadata")
+        database.execute("ALTER TABLE topics DROP COLUMN type_description_hash")
         database.execute("UPDATE topics SET type = 'robot/msg/Own' WHERE name = '/notes'")
     command("reduce", source, "out", "--points", 50)
     assert messages(tmp_path / "out", "/notes") == messages(source, "/notes")

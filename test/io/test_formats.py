@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from pc_selforder.io import read_cloud
-from pc_selforder.io.files import format_of, open_cloud
-from pc_selforder.io.records import Cloud
+from pc_selforder.io.files import format_of
+from pc_selforder.io.records import Cloud, Reading
 
 VERTICES = np.array(
     [(5e6 + n / 8, -n, 0.25, 7 * n, n / 4) for n in range(5)],
@@ -39,6 +39,10 @@ def ply_bytes(encoding, faces=FACES, newline="\n", vertices=VERTICES):
 def saved(path, content):
     path.write_bytes(content)
     return path
+
+
+def open_cloud(path):
+    return format_of(path).read(path, Reading())
 
 
 def write_rows(path, cloud, rows=ROWS):
@@ -126,8 +130,8 @@ def test_a_plain_array_stays_a_plain_array(tmp_path, dtype):
     array = np.arange(25).reshape(5, 5).astype(dtype)
     np.save(tmp_path / "a.npy", array)
     cloud = open_cloud(tmp_path / "a.npy")
-    assert cloud.points.dtype.names == ("x", "y", "z", "column_3", "column_4")
-    assert cloud.points.tolist() == list(map(tuple, array.tolist()))
+    assert cloud.points().dtype.names == ("x", "y", "z", "column_3", "column_4")
+    assert cloud.points().tolist() == list(map(tuple, array.tolist()))
     assert np.load(write_rows(tmp_path / "b.npy", cloud)).tobytes() == array[ROWS].tobytes()
 
 
@@ -157,8 +161,8 @@ def survey():
 def test_las_keeps_its_millimetres_records_and_header(tmp_path, survey, source, target):
     survey.write(tmp_path / source)
     cloud = open_cloud(tmp_path / source)
-    assert np.array_equal(cloud.points["y"], survey.y)
-    assert np.array_equal(cloud.points["classification"], survey.classification)
+    assert np.array_equal(cloud.points()["y"], survey.y)
+    assert np.array_equal(cloud.points()["classification"], survey.classification)
     for rows in ROWS, ROWS[:1]:
         written = laspy.read(write_rows(tmp_path / target, cloud, rows))
         assert written.points.array.tobytes() == survey.points.array[rows].tobytes()
