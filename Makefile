@@ -15,10 +15,13 @@ else
 ROS_WHEELS := $(JAZZY_WHEELS)
 endif
 
-.PHONY: demo test test-platforms lint
+.PHONY: bench demo test test-platforms lint
 
 demo: $(VENV)/.demo
 	$(BIN)/python -m pc_selforder demo $(ARGS)
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.quality $(TABLE) $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest $(ARGS)
@@ -37,6 +40,10 @@ $(VENV)/pyvenv.cfg:
 
 $(VENV)/.demo: setup.py Makefile | $(VENV)/pyvenv.cfg
 	$(INSTALL) --editable ".[demo]" $(ROS_WHEELS)
+	touch $@
+
+$(VENV)/.bench: setup.py Makefile | $(VENV)/pyvenv.cfg
+	$(INSTALL) --editable ".[bench]"
 	touch $@
 
 $(VENV)/.test: setup.py Makefile | $(VENV)/pyvenv.cfg

@@ -18,6 +18,8 @@ TORCH = ["torch>=2.6", "packaging>=24.2"]
 TRAIN = [*TORCH, "onnx", "onnxscript", "scipy", "tqdm", "pyyaml", "pypcd4>=1.4"]
 TRAIN += ["threadpoolctl", "tensorboard", "scikit-learn", "matplotlib>=3.7", "tabulate"]
 TRAIN += ["h5py", "trimesh>=4"]
+BENCH = [*DESK, "kiss-icp", "pypatchworkpp", "wurlitzer", "shapely>=2"]
+BENCH += ["scikit-learn", "tabulate"]
 TEST = ["POT", "types-tabulate", "pytest", "hypothesis", "build", "setuptools", "wheel"]
 
 setup(
@@ -42,8 +44,9 @@ setup(
         "train": sorted({*TRAIN, *FILES}),
         "cuda12": ["numba-cuda[cu12]", *TORCH, "torch<2.11"],
         "cuda13": ["numba-cuda[cu13]", *TORCH],
+        "bench": BENCH,
         "test": TEST,
-        "all": sorted({*DESK, *TRAIN, *TEST}),
+        "all": sorted({*DESK, *TRAIN, *BENCH, *TEST}),
     },
     entry_points={
         "console_scripts": [

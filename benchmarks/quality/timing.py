@@ -1,0 +1,86 @@
+"""Time on one core, beside KISS-ICP's voxel filter."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import numpy as np
+from kiss_icp.voxelization import voxel_down_sample
+
+from pc_selforder.compare.peers import voxel_size_m
+
+from .methods import reducer
+from .run import Run
+from .tables import Row, Table
+
+SCANS, BUDGET = 16, 8192
+CALLS = 48
+JOINED_APART_M = 200
+
+
+def _pin(cores: set[int]) -> None:
+    for thread in os.listdir("/proc/self/task"):
+        with suppress(ProcessLookupError):  # It has just ended.
+            os.sched_setaffinity(int(thread), cores)
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """For every thread, those that libraries have started included."""
+    cores = os.sched_getaffinity(0)
+    _pin({min(cores)})
+    try:
+        yield
+    finally:
+        _pin(cores)
+
+
+def timed(call: Callable[..., object], *arguments: object) -> tuple[object, float]:
+    """The result, and the milliseconds that it took."""
+    start = time.perf_counter()
+    return call(*arguments), 1000 * (time.perf_counter() - start)
+
+
+def measure(clouds: list[np.ndarray], budget: int, model: str | None, calls: int = CALLS) -> Row:
+    """Medians, with the two taking turns. The filter gets its cell size and float64 for free."""
+    ours, times = reducer(budget, model), []
+    sizes_m = [voxel_size_m(xyz, budget) for xyz in clouds]
+    ours(clouds[0])
+    with one_core():
+        for call in range(calls):
+            xyz, size_m = clouds[call % len(clouds)], sizes_m[call % len(clouds)]
+            _, voxel_ms = timed(voxel_down_sample, xyz.astype(float), size_m)
+            times.append((timed(ours, xyz.copy())[1], voxel_ms))
+    return dict(zip(("Selection, ms", "KISS-ICP's, ms"), np.median(times, 0), strict=True))
+
+
+def _features_ms(clouds: list[np.ndarray], budget: int, model: str | None) -> float:
+    ours, times = reducer(budget, model, features=True), []
+    ours(clouds[0])
+    with one_core():
+        for xyz in clouds:
+            ours.select(xyz)
+            times.append(timed(ours.describe)[1])
+    return np.median(times)
+
+
+def _joined(xyz: np.ndarray, copies: int) -> np.ndarray:
+    places = JOINED_APART_M * np.float32([(i % 5, i // 5, 0) for i in range(copies)])
+    return (xyz + places[:, None]).reshape(-1, 3)
+
+
+def table(run: Run) -> Table:
+    """Selection and features, from a tenth of a scan to ten joined"""
+    scans = [scan.xyz for scan in run.load()[:SCANS]]
+    cases = [(scans, budget, CALLS) for budget in run.points or (1024, BUDGET, 32768)]
+    if not run.points:
+        cases += [([xyz[::10].copy() for xyz in scans], 1024, CALLS)]
+        cases += [([_joined(scans[0], 10)], BUDGET, 7)]
+    return {
+        f"{budget:,} of {round(np.median([len(xyz) for xyz in clouds])):,}": {
+            **measure(clouds, budget, run.model, calls),
+            "Features, ms": _features_ms(clouds, budget, run.model),
+        }
+        for clouds, budget, calls in cases
+    }
