@@ -13,8 +13,8 @@ FILES = ["pypcd4>=1.4", "trimesh>=4", "laspy[lazrs]>=2.5", "tqdm"]
 FILES += ["rosbags>=0.11.9", "mcap>=1.6", "zstandard>=0.18", "ruamel.yaml"]
 DEMO = ["matplotlib>=3.5", *FILES]
 DESK = [*DEMO, "scipy", "plotly>=6", "jinja2", "fpsample", "small-gicp"]
-# torch brings a setuptools that fails beside Ubuntu's packaging, and colcon fails with it.
-TORCH = ["torch>=2.6", "packaging>=24.2"]
+# torch brings a new setuptools. It fails beside Ubuntu's packaging, and colcon needs one below 80.
+TORCH = ["torch>=2.6", "packaging>=24.2", "setuptools<80"]
 TRAIN = [*TORCH, "onnx", "onnxscript", "scipy", "tqdm", "pyyaml", "pypcd4>=1.4"]
 TRAIN += ["threadpoolctl", "tensorboard", "scikit-learn", "matplotlib>=3.7", "tabulate"]
 TRAIN += ["h5py", "trimesh>=4"]

@@ -63,9 +63,7 @@ def main():
                 damage(rng.choice(files), rng)
             if start(cache) != expected:
                 sys.exit(f"After a kill at {moment_s:.1f} s, the result differs.")
-        print(
-            f"{kill:2}: killed at {moment_s:4.1f} s with {len(files)} files; same result"
-        )
+        print(f"{kill:2}: killed at {moment_s:4.1f} s with {len(files)} files; same result")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import pytest
 import install
 from pc_selforder.backends.gpu import engine, names, packages
 
+ABORT = "import os; os.abort()"
 JETPACK_6, JETPACK_7 = "# R36 (release), REVISION: 4.3\n", "# R38 (release), REVISION: 2.1\n"
 
 
@@ -99,8 +100,14 @@ def test_an_import_error_shows_its_cause(tmp_path):
     assert "coverage has no Tracer" in result.stderr.splitlines()[-1]
 
 
+def test_the_default_model_needs_neither_onnx_runtime_nor_torch(tmp_path):
+    code = "import numpy, pc_selforder; print(pc_selforder.Reducer()(numpy.eye(3)).features.shape)"
+    result = python("-c", code, folder=tmp_path, onnxruntime=ABORT, torch=ABORT)
+    assert result.stdout == "(3, 32)\n", result.stderr
+
+
 def test_the_doctor_reports_versions_and_each_back_end(tmp_path):
-    result = python("-m", "pc_selforder", "doctor", folder=tmp_path)
+    result = python("-m", "pc_selforder", "doctor", folder=tmp_path, onnxruntime=ABORT)
     assert (result.returncode, result.stderr) == (0, "")
     assert f"numpy {np.__version__}" in result.stdout
     assert result.stdout.count("no NVIDIA GPU") == 2
@@ -110,7 +117,7 @@ def test_the_doctor_reports_versions_and_each_back_end(tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "cause"),
-    [("import os; os.abort()", "crashed (Aborted)"), ("[].tracer", "no attribute 'tracer'")],
+    [(ABORT, "crashed (Aborted)"), ("[].tracer", "no attribute 'tracer'")],
 )
 def test_the_doctor_outlives_a_broken_library(tmp_path, source, cause):
     result = python("-m", "pc_selforder", "doctor", folder=tmp_path, numba=source)

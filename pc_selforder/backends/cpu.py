@@ -14,6 +14,7 @@ from pc_selforder.geometry.grid import VALID, build_grid
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.geometry.leftovers import leftovers
 from pc_selforder.geometry.pyramid import build_pyramid
+from pc_selforder.inference.chunks import encode_in_chunks
 
 Network = Callable[..., Any]
 BATCH = 16384  # cells scored at once, which bounds the memory that a huge cloud takes
@@ -59,7 +60,8 @@ class CpuBackend:
         assert self._encoder is not None
         spots, grid, columns = self._latest
         described = describe.point_statistics(spots, grid, columns, self._scratch)
-        return self._encoder(described, neighbour_graph(spots, self._scratch))
+        graph = neighbour_graph(spots, self._scratch)
+        return encode_in_chunks(self._encoder, described, graph, spots)
 
     def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Features for a selection that another back end made."""

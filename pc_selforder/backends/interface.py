@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pc_selforder.backends.cpu import CpuBackend
-from pc_selforder.backends.onnx import open_network
+from pc_selforder.backends.cpu_networks import open_network
 from pc_selforder.backends.self_ordering import SelfOrderingBackend
 from pc_selforder.model import Model
 

@@ -1,12 +1,9 @@
 """Runs an exported network on one core."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-
-from pc_selforder.model import READS, Model
 
 # ONNX Runtime's official builds otherwise report to their maker. It reads this as it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -29,12 +26,3 @@ class OnnxNetwork:
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
         return self._session.run(None, dict(zip(self._inputs, inputs, strict=True)))[0]
-
-
-def open_network(model: Model, name: str) -> Callable[..., np.ndarray]:
-    """A network on the grid is handed every statistic, and reads those that its manifest names."""
-    network, entry = OnnxNetwork(model.onnx(name)), model.manifest[name]
-    if tuple(entry["statistics"]) == READS[entry["kind"]]:
-        return network
-    slots = model.slots(name)
-    return lambda statistics, *rest: network(statistics.take(slots, axis=1), *rest)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pc_selforder.backends.cpu import CpuBackend, Network
-from pc_selforder.backends.onnx import open_network
+from pc_selforder.backends.cpu_networks import open_network
 from pc_selforder.geometry.cloud import valid_rows
 from pc_selforder.geometry.frame import level_frame, upright
 from pc_selforder.geometry.jit import Scratch

@@ -47,4 +47,8 @@ def point_features(ops: Operations, statistics: Any, graph: Any) -> Any:
     return ops.linear("head.2", ops.linear("head.0", ops.join(own, hidden), relu=True))
 
 
-DEFINITIONS: dict[str, Callable[..., Any]] = {"cell-mlp": cell_scores, "edge-conv": point_features}
+# For each kind of network: its definition, and the layer that reads the statistics.
+DEFINITIONS: dict[str, tuple[Callable[..., Any], str]] = {
+    "cell-mlp": (cell_scores, "layers.0"),
+    "edge-conv": (point_features, "stem.0"),
+}

@@ -1,11 +1,8 @@
-"""Runs a definition on the CPU, with weights from a safetensors file."""
+"""Runs a definition on the CPU."""
 
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 
 from . import loops
 from .memory import Pool
@@ -17,12 +14,11 @@ KEPT_ROWS = 16384  # Memory for more is given back once the calls have become mu
 class CpuNetwork:
     """Called like the torch module, with numpy arrays. It is also that definition's operations."""
 
-    def __init__(self, definition: Callable[..., np.ndarray], weights: Path) -> None:
-        try:
-            tensors = load_file(weights)
-        except SafetensorError as error:
-            raise ValueError(f"{weights} is not a usable weights file: {error}") from error
-        self._definition, self._weights, self._layers = definition, weights, {}
+    def __init__(
+        self, definition: Callable[..., np.ndarray], tensors: Mapping[str, np.ndarray]
+    ) -> None:
+        """`tensors` are named as in the torch module's state."""
+        self._definition, self._layers = definition, {}
         for name, weight in tensors.items():
             layer, _, part = name.rpartition(".")
             if part == "weight":
@@ -39,7 +35,7 @@ class CpuNetwork:
     def linear(self, layer: str, values: np.ndarray, relu: bool = False) -> np.ndarray:
         panels, shape = self._layers.get(layer, (None, ()))
         if shape[1:] != values.shape[1:]:
-            raise ValueError(f"{self._weights} has no layer {layer} of {values.shape[1]} inputs")
+            raise ValueError(f"the model has no layer {layer} of {values.shape[1]} inputs")
         out = self._pool.matrix(len(values), shape[0])
         loops.linear(values, panels, FLOOR[relu], out)
         return out
@@ -51,7 +47,7 @@ class CpuNetwork:
 
     def add(self, first: np.ndarray, second: np.ndarray, relu: bool = False) -> np.ndarray:
         if first.shape != second.shape:
-            raise ValueError(f"the layers in {self._weights} do not fit one another")
+            raise ValueError("the model's layers do not fit one another")
         out = self._pool.matrix(*first.shape)
         loops.add(first.ravel(), second.ravel(), FLOOR[relu], out.ravel())
         return out

@@ -1,4 +1,4 @@
-"""The torch definitions of the networks. The CPU back end runs their ONNX exports instead."""
+"""The networks as torch modules, for training and the `cuda` back end."""
 
 from safetensors.torch import load_file
 from torch import nn

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pc_selforder.geometry.statistics import OF_CELLS
+from pc_selforder.inference.definitions import cell_logits, cell_scores
+from pc_selforder.networks.operations import TorchOperations, linear_layers
 
 
-class CellScorer(nn.Module):
+class CellScorer(TorchOperations):
     kind = "cell-mlp"
 
     def __init__(
@@ -17,20 +19,14 @@ class CellScorer(nn.Module):
         super().__init__()
         self.shape = {"first": first, "second": second}
         self.statistics = tuple(statistics)
-        self.layers = nn.Sequential(
-            nn.Linear(len(statistics), first),
-            nn.ReLU(),
-            nn.Linear(first, second),
-            nn.ReLU(),
-            nn.Linear(second, 1),
-        )
+        self.layers = linear_layers(len(statistics), first, second, 1)
 
     def logits(self, statistics: Tensor) -> Tensor:
-        return self.layers(statistics)
+        return cell_logits(self, statistics)
 
     def forward(self, statistics: Tensor) -> Tensor:
         """(M, len(self.statistics)) to (M, 1) scores in [0, 1]."""
-        return self.logits(statistics).sigmoid()
+        return cell_scores(self, statistics)
 
     def example(self, rows: int) -> dict[str, Tensor]:
         """Inputs by name, for export. The rows are the one axis of that length."""

@@ -6,14 +6,16 @@ Started as a program, because the simulator has to be chosen before numba is imp
 import sys
 import warnings
 from contextlib import nullcontext
+from unittest.mock import patch
 
 import numpy as np
 from numba import cuda
 
 from pc_selforder.backends.cpu import CpuBackend
+from pc_selforder.backends.cpu_networks import open_network
 from pc_selforder.backends.gpu.backend import GpuBackend
 from pc_selforder.backends.gpu.device import Device
-from pc_selforder.backends.onnx import OnnxNetwork, open_network
+from pc_selforder.backends.onnx import OnnxNetwork
 from pc_selforder.model import open_model
 from pc_selforder.simulate import simulate
 
@@ -83,6 +85,10 @@ def compare(wanted):
                 np.testing.assert_allclose(found, expected, atol=1e-5, err_msg=name)
             np.testing.assert_allclose(gpu.describe(), cpu.describe(), atol=1e-2, err_msg=name)
             print(name, "agrees on the", "GPU" if gpu.on_gpu else "CPU", flush=True)
+        if name in wanted and name == "map":  # as if its budget were too large for an engine
+            with patch("pc_selforder.backends.gpu.backend.MAX_ROWS", budget - 1):
+                xyz[:] = 0
+                np.testing.assert_array_equal(gpu.describe(), cpu.describe())
 
 
 if __name__ == "__main__":

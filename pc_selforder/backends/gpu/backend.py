@@ -15,6 +15,7 @@ from pc_selforder.model import Model
 
 from .buffers import Capacity
 from .device import Device
+from .engine import MAX_ROWS
 from .grid_kernels import gather_cloud
 from .plan import Plan
 from .threads import CELLS, ROOTS, SETTINGS, STAGES
@@ -33,7 +34,7 @@ class GpuBackend:
         self._mount, self._scratch, self._model = upright(up), Scratch(), model
         self._plan: Any = None
         # What the last scan needed is the guess for the next. A wrong guess costs a second run.
-        self._refinements = self._budget = 0
+        self._refinements = self._budget = self._count = 0
         self.on_gpu = self._resident = self._deep = False
 
     def select(self, xyz: Any, budget: int, gain: float) -> tuple[Any, Any]:
@@ -54,6 +55,8 @@ class GpuBackend:
         with self.device.current():
             if not self.on_gpu:
                 return self._from_cpu(self._cpu.describe())[0]
+            if self._plan.capacity.budget > MAX_ROWS:
+                return self._from_cpu(self._describe_on_cpu())[0]
             self._plan.encode()
             on_device, on_host = self._plan.features
             if not self._resident:
@@ -63,6 +66,14 @@ class GpuBackend:
 
     def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self._cpu.describe_rows(xyz, rows)
+
+    def _describe_on_cpu(self) -> np.ndarray:
+        """For more rows than an engine takes. The caller's cloud may have changed, but not ours."""
+        own, host = self._plan.buffers.own, self._plan.buffers.host
+        self.device.copy(host.xyz, own.xyz)
+        self.device.copy(host.rows, own.rows)
+        self.device.wait()
+        return self._cpu.describe_rows(host.xyz[: self._count], host.rows[: self._budget])
 
     def _run(self, xyz: Any, gain: float) -> bool:
         """Whether the GPU found candidates enough."""
@@ -98,6 +109,7 @@ class GpuBackend:
                 had.dtype == xyz.dtype
                 and 1 <= had.points / points <= 4
                 and 1 <= had.budget / budget <= 2
+                and (had.budget > MAX_ROWS) == (budget > MAX_ROWS)
             ):
                 return
         self._replan(Capacity(xyz.dtype, points, max(points // 4, 256), budget))
@@ -110,8 +122,8 @@ class GpuBackend:
 
     def _upload(self, xyz: Any, gain: float) -> None:
         """The host levels the scan while it is on its way."""
-        count, buffers = len(xyz), self._plan.buffers
-        host = buffers.host
+        count = self._count = len(xyz)
+        buffers, host = self._plan.buffers, self._plan.buffers.host
         if self._resident:
             self.device.launch(gather_cloud, count, xyz, buffers.own.xyz, buffers.mapped.drawn)
             self.device.wait()
