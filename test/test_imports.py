@@ -1,8 +1,9 @@
-"""Imports go one way: training -> pc_selforder; cli -> ros -> reducer -> backends -> geometry."""
+"""Imports go one way, from the commands down to the geometry, and never in a circle."""
 
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -11,8 +12,18 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 ROS = ("rclpy", "rcl_interfaces", "sensor_msgs", "std_msgs", "diagnostic_msgs")
 
-# A part may import its own layer and those below. Parts that are not named here are the lowest.
-LAYERS = {"__main__": 5, "cli": 4, "ros": 3, "__init__": 2, "reducer": 2, "backends": 1}
+# A part may import its own layer and those below.
+STOREYS = [
+    "geometry io parameters pictures simulate",
+    "model networks",
+    "backends",
+    "reducer __init__",
+    "pipeline",
+    "ros compare",
+    "cli",
+    "__main__",
+]
+LAYERS = {part: layer for layer, parts in enumerate(STOREYS) for part in parts.split()}
 
 
 def imports_of(path):
@@ -28,7 +39,7 @@ def imports_of(path):
 
 def layer_of(part):
     is_module = any((ROOT / "pc_selforder" / name).exists() for name in (part, f"{part}.py"))
-    return LAYERS.get(part if is_module else "__init__", 0)
+    return LAYERS[part if is_module else "__init__"]
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +57,26 @@ def edges():
 def test_no_part_imports_from_a_layer_above_it(edges):
     inner = [edge for edge in edges if edge[2][0] == "pc_selforder" and edge[2][1:]]
     assert [edge for edge in inner if layer_of(edge[2][1]) > layer_of(edge[1])] == []
+
+
+def test_no_modules_import_each_other_even_inside_functions():
+    files = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for package in ("pc_selforder", "training")
+        for path in (ROOT / package).rglob("*.py")
+    }
+
+    def home_of(name):
+        """The module that is, or that defines, a dotted name. Empty for a library's."""
+        return name if name in files or not name else home_of(name.rpartition(".")[0])
+
+    graph = {module: set(map(home_of, imports_of(path))) for module, path in files.items()}
+    assert "pc_selforder.pipeline.outputs" in graph["pc_selforder.ros.outlet"]
+    TopologicalSorter(graph).prepare()  # Its CycleError lists the circle.
+
+
+def test_at_most_five_modules_lie_outside_a_room():
+    assert len(list(ROOT.glob("pc_selforder/*.py"))) <= 5
 
 
 def test_the_robots_code_never_imports_training(edges):
