@@ -11,7 +11,7 @@ import numpy as np
 
 from pc_selforder.backends.choice import open_backend
 from pc_selforder.backends.interface import Setup
-from pc_selforder.geometry.cloud import xyz_of
+from pc_selforder.geometry.cloud import valid_rows, xyz_of
 from pc_selforder.model import open_model
 from pc_selforder.parameters import PARAMETERS, check
 
@@ -57,12 +57,17 @@ class Reducer:
             result = self.select(cloud)
             return replace(result, features=self.describe()) if self._features else result
 
-    def select(self, cloud: Any) -> Result:
-        """The result without its features, for callers who want the points first."""
+    def select(self, cloud: Any, keep: int | None = None) -> Result:
+        """The result without its features, for callers who want the points first.
+
+        The row `keep` takes the last rank, unless it has earned one.
+        """
         xyz = xyz_of(cloud, self._max_points)
+        if keep is not None and not _is_valid_row(xyz, keep):
+            raise ValueError(f"keep must be a valid row of a cloud on the host, but is {keep}")
         with self._lock:
             self._kept = 0
-            result = Result(*self._backend.select(xyz, self._points, self._gain))
+            result = Result(*self._backend.select(xyz, self._points, self._gain, keep))
             self._kept = len(result.indices)
             return result
 
@@ -122,3 +127,7 @@ class Reducer:
     @property
     def feature_size(self) -> int:
         return self._model.feature_size
+
+
+def _is_valid_row(xyz: Any, row: int) -> bool:
+    return isinstance(xyz, np.ndarray) and row >= 0 and len(valid_rows(xyz[row : row + 1])) == 1

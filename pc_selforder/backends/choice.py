@@ -109,16 +109,18 @@ class Automatic:
     def name(self) -> str:
         return self._backend.name
 
-    def select(self, xyz: Any, budget: int, gain: float) -> tuple[Any, Any]:
+    def select(
+        self, xyz: Any, budget: int, gain: float, keep: int | None = None
+    ) -> tuple[Any, Any]:
         if self.name != "cpu":
             try:
-                rows, scores = self._backend.select(xyz, budget, gain)
+                rows, scores = self._backend.select(xyz, budget, gain, keep)
             except Exception as error:
                 self._leave_gpu(error, xyz)
             else:
                 self._latest = xyz, rows
                 return rows, scores
-        return self._backend.select(xyz, budget, gain)
+        return self._backend.select(xyz, budget, gain, keep)
 
     def describe(self) -> Any:
         if self.name != "cpu":

@@ -29,7 +29,9 @@ class CpuBackend:
         self._scorer, self._encoder = scorer, encoder
         self._mount, self._scratch = upright(up), Scratch()
 
-    def select(self, xyz: np.ndarray, budget: int, gain: float) -> tuple[np.ndarray, np.ndarray]:
+    def select(
+        self, xyz: np.ndarray, budget: int, gain: float, keep: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         if not isinstance(xyz, np.ndarray):
             raise ValueError(
                 "the cloud is on a GPU, but the back end in use is cpu; copy it to the host"
@@ -52,6 +54,9 @@ class CpuBackend:
                 np.concatenate([rows, rest]),
                 np.concatenate([scores, cell_scores[cells]]),
             )
+        if keep is not None and keep not in rows:
+            rows[-1] = keep
+            scores[-1:] = cell_scores[cells_at(locate_rows(xyz, rows[-1:], frame), grid)]
         if self._encoder:
             self._latest = locate_rows(xyz, rows, frame), grid, columns
         return rows, scores

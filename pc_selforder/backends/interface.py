@@ -15,8 +15,13 @@ class Backend(Protocol):
     @property
     def name(self) -> str: ...
 
-    def select(self, xyz: np.ndarray, budget: int, gain: float) -> tuple[np.ndarray, np.ndarray]:
-        """The best rows of an (N, 3) cloud, best first, and their scores."""
+    def select(
+        self, xyz: np.ndarray, budget: int, gain: float, keep: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The best rows of an (N, 3) cloud, best first, and their scores.
+
+        The valid row `keep` takes the last place, unless it has earned one.
+        """
 
     def describe(self) -> np.ndarray:
         """(K, D) features of the rows last selected, of which there is at least one."""

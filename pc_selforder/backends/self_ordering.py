@@ -51,7 +51,9 @@ class SelfOrderingBackend:
         """Become the back end `name`, whose `scorer` takes `chunk` points at once."""
         self.name, self._scorer, self._chunk = name, scorer, chunk
 
-    def select(self, xyz: np.ndarray, budget: int, gain: float) -> tuple[np.ndarray, np.ndarray]:
+    def select(
+        self, xyz: np.ndarray, budget: int, gain: float, keep: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         if not isinstance(xyz, np.ndarray):
             raise ValueError(
                 "the cloud is on a GPU, but this model reads host memory; copy it over"
@@ -65,6 +67,8 @@ class SelfOrderingBackend:
         scores = self._score(unit)[position]
         repeated = firsts[position] != np.arange(len(xyz))
         best = np.lexsort((-scores, repeated))[:budget]
+        if keep is not None and keep not in valid[best]:
+            best[-1] = np.searchsorted(valid, keep)
         self._latest = xyz, best, unit[position[best]]
         return valid[best], scores[best]
 

@@ -4,12 +4,32 @@ from __future__ import annotations
 
 import numpy as np
 
+from pc_selforder.geometry.cloud import valid_rows
 from pc_selforder.io.pointcloud2 import TIME_FIELDS
 
 NO_TIME_FIELD = (
     f"order is time, but the cloud has no field named {', '.join(TIME_FIELDS)}. "
     "Keeping the input's order."
 )
+
+_TAIL = 1024  # rows searched at once for the last valid one, which is seldom far from the end
+
+
+def closing_row(xyz: np.ndarray, order: str, time: np.ndarray | None) -> int | None:
+    """The row of an (N, 3) cloud that its outputs must end with, if any must.
+
+    FAST-LIO and LIO-SAM take a scan's duration from its last point. A scan stored ring by ring
+    would otherwise end at whatever time its last kept point happens to have.
+    """
+    if time is None or order == "rank":
+        return None
+    if order == "time":
+        backwards = valid_rows(xyz)[::-1]  # Of equal times, `arrange` puts the last row last.
+        return int(backwards[np.argmax(time[backwards])]) if len(backwards) else None
+    for start in reversed(range(0, len(xyz), _TAIL)):
+        if len(valid := valid_rows(xyz[start : start + _TAIL])):
+            return start + int(valid[-1])
+    return None
 
 
 def arrange(indices: np.ndarray, order: str, time: np.ndarray | None) -> np.ndarray:

@@ -46,23 +46,23 @@ class Reduced:
     """One cloud's selection, good until the next. An output costs nothing until it is made."""
 
     def __init__(self, select: Selector, cloud: np.ndarray, time: np.ndarray | None) -> None:
-        self.selection = select(cloud)
+        self.selection = select(cloud, time)
         self._reducer, self._order, self._time = select.reducer, select.settings["order"], time
-        self._ranks = self._arrange(self.selection.budget)
+        self._ranks, self._places = self._arrange(self.selection.budget)
 
     def rows(self) -> np.ndarray:
-        return self.selection.ranking[self._ranks]
+        return self.selection.ranking[self._places]
 
     def rows_of_budget(self, budget: int) -> np.ndarray:
-        return self.selection.ranking[self._arrange(budget)]
+        return self.selection.ranking[self._arrange(budget)[1]]
 
     def with_features(self) -> np.ndarray:
         """Coordinates keep their precision: float32 has steps of half a metre in a map frame."""
-        return self._points(self.selection.xyz.dtype, features=self._features[self._ranks])
+        return self._points(self.selection.xyz.dtype, features=self._features[self._places])
 
     def for_viewers(self, colour: Callable[[np.ndarray], np.ndarray] | None) -> np.ndarray:
         """Coordinates are float32, the only type that RViz draws."""
-        rgb = {"rgb": colour(self._features[self._ranks])} if colour else {}
+        rgb = {"rgb": colour(self._features[self._places])} if colour else {}
         return self._points(np.float32, **rgb)
 
     @cached_property
@@ -71,11 +71,14 @@ class Reduced:
 
     def _points(self, precision: DTypeLike, **columns: np.ndarray) -> np.ndarray:
         x, y, z = self.selection.xyz[self.rows()].astype(precision, copy=False).T
-        score, rank = self.selection.scores[self._ranks], self._ranks.astype(np.uint32)
+        score, rank = self.selection.scores[self._places], self._ranks.astype(np.uint32)
         return join_fields({"x": x, "y": y, "z": z, "score": score, "rank": rank, **columns})
 
-    def _arrange(self, budget: int) -> np.ndarray:
-        return arrange(self.selection.ranking[:budget], self._order, self._time)
+    def _arrange(self, budget: int) -> tuple[np.ndarray, np.ndarray]:
+        """A budget's ranks in the order that they go out, and their places in the selection."""
+        places = self.selection.best(budget)
+        ranks = arrange(self.selection.ranking[places], self._order, self._time)
+        return ranks, places[ranks]
 
 
 def _outputs(select: Selector) -> list[Output]:

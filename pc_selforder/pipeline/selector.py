@@ -12,6 +12,7 @@ import numpy as np
 from pc_selforder.geometry.cloud import xyz_of
 from pc_selforder.geometry.frame import is_valid
 from pc_selforder.geometry.jit import Scratch, cloud_kernel
+from pc_selforder.pipeline.layout import closing_row
 
 _LIMITS = ("min_range", "max_range", "fraction")
 
@@ -24,7 +25,7 @@ class Reduces(Protocol):
 
     @property
     def backend(self) -> str: ...
-    def select(self, cloud: Any) -> Any: ...
+    def select(self, cloud: Any, keep: int | None = None) -> Any: ...
     def describe(self) -> np.ndarray: ...
 
 
@@ -40,10 +41,19 @@ class Selection:
     """One for each row of `ranking`."""
     budget: int
     """What `points` or `fraction` came to for this cloud."""
+    closing: int | None = None
+    """Where `ranking` has the row that every output ends with."""
 
     @property
     def kept(self) -> np.ndarray:
-        return self.ranking[: self.budget]
+        return self.ranking[self.best(self.budget)]
+
+    def best(self, budget: int) -> np.ndarray:
+        """Where `ranking` has a budget's rows, best first. The closing row displaces the worst."""
+        places = np.arange(min(budget, len(self.ranking)))
+        if self.closing is not None and self.closing >= budget:
+            places[-1] = self.closing
+        return places
 
 
 class Selector:
@@ -54,7 +64,8 @@ class Selector:
         self.extra_budgets = [int(budget) for budget in settings["extra_points"]]
         self._scratch = Scratch()
 
-    def __call__(self, cloud: Any) -> Selection:
+    def __call__(self, cloud: Any, time: np.ndarray | None = None) -> Selection:
+        """`time` is when each point was measured, (N,), if that is known."""
         settings, reducer = self.settings, self.reducer
         xyz, budget = xyz_of(cloud, settings["max_points"]), settings["points"]
         if any(settings[name] for name in _LIMITS) or any(settings["body_box"]):
@@ -62,8 +73,10 @@ class Selector:
             if settings["fraction"]:
                 budget = max(round(settings["fraction"] * valid), 1)
         reducer.points, reducer.gain = max([budget, *self.extra_budgets]), settings["gain"]
-        result = reducer.select(xyz)
-        return Selection(xyz, result.indices, result.scores, budget)
+        row = closing_row(xyz, settings["order"], time)
+        result = reducer.select(xyz, row)
+        closing = None if row is None else int(np.argmax(result.indices == row))
+        return Selection(xyz, result.indices, result.scores, budget, closing)
 
     def warm_up(self) -> None:
         """Compile the limits now, because they can be turned on while scans arrive."""

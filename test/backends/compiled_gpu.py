@@ -39,6 +39,7 @@ if __name__ == "__main__":
     for dtype in (np.float32, np.float64):
         plan = Plan(device, Capacity(np.dtype(dtype), 1024, 256, 64), MODEL)
         plan.select(1, deep=False)
+        plan.keep(0)
         plan.encode()
         host = plan.buffers.host
         device.launch(gather_cloud, 1, host.xyz[::2], host.xyz, host.drawn)

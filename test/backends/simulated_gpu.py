@@ -79,8 +79,10 @@ def compare(wanted):
     gpu = GpuBackend(SimulatedDevice(0), CpuBackend(*networks), UP, MODEL)
     for name, xyz, budget in clouds():
         if name in wanted:
+            best = cpu.select(xyz, budget, 8)[0]
+            keep = max(set(range(len(xyz))) - set(best)) if name in ("street", "pile") else None
             for found, expected in zip(
-                gpu.select(xyz, budget, 8), cpu.select(xyz, budget, 8), strict=True
+                gpu.select(xyz, budget, 8, keep), cpu.select(xyz, budget, 8, keep), strict=True
             ):
                 np.testing.assert_allclose(found, expected, atol=1e-5, err_msg=name)
             np.testing.assert_allclose(gpu.describe(), cpu.describe(), atol=1e-2, err_msg=name)

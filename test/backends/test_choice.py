@@ -18,10 +18,10 @@ class StandIn:
     def __init__(self):
         self.cpu = SETUP.cpu()
 
-    def select(self, xyz, budget, gain):
+    def select(self, xyz, budget, gain, keep=None):
         if self.broken == "select":
             raise RuntimeError("illegal address")
-        return self.cpu.select(xyz, budget, 1 if self.broken == "rows" else gain)
+        return self.cpu.select(xyz, budget, 1 if self.broken == "rows" else gain, keep)
 
     def describe(self):
         if self.broken == "describe":

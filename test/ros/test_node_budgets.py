@@ -27,7 +27,7 @@ def test_extra_budgets_are_prefixes_of_one_pass(rig, monkeypatch):
 
 
 def test_features_follow_the_main_budget_when_another_is_larger(rig):
-    rig.start_node(points=200, extra_points=[600]).start_driver()
+    rig.start_node(points=200, extra_points=[600], order="rank").start_driver()
     reduced, features = rig.listen("points_reduced", "points_features").exchange(
         make_message(POINTS)
     )
@@ -35,6 +35,27 @@ def test_features_follow_the_main_budget_when_another_is_larger(rig):
     expected = Reducer(points=600)(POINTS).features[column(features, "rank")]
     assert expected.shape[0] == 200
     assert np.array_equal(column(features, "features"), expected)
+
+
+@pytest.mark.parametrize("extra", [20, 600])
+def test_every_output_of_a_timed_scan_ends_with_its_last_valid_point(rig, extra):
+    points, last = make_points(DRIVERS["velodyne"][0], size=4000), 2500
+    points["x"][last + 1 : 3000], points["x"][3000:] = np.nan, 500  # No return; out of range.
+    rig.start_node(points=100, extra_points=[extra], max_range=100.0).start_driver()
+    rig.listen("points_reduced", f"points_reduced_{extra}", "points_features")
+    *clouds, features = rig.exchange(make_message(points, height=16))
+
+    reducer, inside = Reducer(points=max(100, extra)), points.copy()
+    inside["x"][3000:] = np.nan
+    assert last not in reducer.select(inside).indices
+    expected = reducer.select(inside, keep=last)
+    for cloud, budget in zip(clouds, (100, extra), strict=True):
+        assert list(source_rows(cloud, points)) == [*sorted(expected.indices[: budget - 1]), last]
+    places = [*column(features, "rank")[:-1], -1]
+    assert column(features, "rank")[-1] == 99
+    assert np.array_equal(column(features, "x"), column(clouds[0], "x"))
+    assert np.array_equal(column(features, "score"), expected.scores[places])
+    assert np.array_equal(column(features, "features"), reducer.describe()[places])
 
 
 def test_limits_and_the_fraction_change_at_run_time(rig):

@@ -47,14 +47,16 @@ def test_up_reaches_the_reducer(rig):
     assert np.array_equal(kept_rows(rig), Reducer(points=200, up=(0, -1, 0)).select(POINTS).indices)
 
 
-def test_each_order_holds_the_same_points_on_both_topics(rig):
+def test_each_order_is_the_same_on_both_topics(rig):
     rig.start_node(points=200).start_driver().listen("points_reduced", "points_features")
-    best_first = Reducer(points=200).select(POINTS).indices
-    for order, expected in {
-        "input": np.sort(best_first),
-        "rank": best_first,
-        "time": best_first[np.argsort(POINTS["t"][best_first])],
+    for order, last in {
+        "input": len(POINTS) - 1,
+        "rank": None,
+        "time": POINTS["t"].argmax(),
     }.items():
+        best_first = Reducer(points=200).select(POINTS, keep=last).indices
+        key = {"input": best_first, "rank": np.arange(200), "time": POINTS["t"][best_first]}[order]
+        expected = best_first[np.argsort(key)]
         assert rig.set_parameter("order", order).successful
         assert np.array_equal(kept_rows(rig), expected)
         assert np.array_equal(

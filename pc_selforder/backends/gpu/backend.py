@@ -37,7 +37,9 @@ class GpuBackend:
         self._refinements = self._budget = self._count = 0
         self.on_gpu = self._resident = self._deep = False
 
-    def select(self, xyz: Any, budget: int, gain: float) -> tuple[Any, Any]:
+    def select(
+        self, xyz: Any, budget: int, gain: float, keep: int | None = None
+    ) -> tuple[Any, Any]:
         self._resident, self._budget = not isinstance(xyz, np.ndarray), budget
         with self.device.current():
             if self._resident:
@@ -46,8 +48,11 @@ class GpuBackend:
                 xyz = cuda.as_cuda_array(xyz, sync=False)
             self.on_gpu = len(xyz) > budget and self._run(xyz, gain)
             if not self.on_gpu:
-                return self._from_cpu(*self._cpu.select(self._download(xyz), budget, gain))
+                return self._from_cpu(*self._cpu.select(self._download(xyz), budget, gain, keep))
             buffers = self._plan.buffers
+            if keep is not None and keep not in buffers.host.rows[:budget]:
+                self._plan.keep(keep)
+                self.device.wait()
             side = buffers.own if self._resident else buffers.host
             return self._copies(side.rows, side.scores)
 

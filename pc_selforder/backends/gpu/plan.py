@@ -102,6 +102,12 @@ class Plan:
         run(kernels.write_result, finalists, counts, sorting, own)
         run(kernels.finish, finalists, own, buffers.mapped)
 
+    def keep(self, row: int) -> None:
+        """Start giving the latest selection's last place to this valid row."""
+        buffers = self.buffers
+        scored = buffers.full, buffers.scoring.scores
+        self.device.launch(sort_kernels.keep_row, 1, row, *scored, buffers.own, buffers.mapped)
+
     @cached_property
     def features(self) -> tuple[np.ndarray, np.ndarray]:
         """The encoder's output on the GPU, and page-locked room for it on the host."""

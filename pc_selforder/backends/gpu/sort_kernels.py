@@ -7,13 +7,13 @@ from numba import cuda
 
 from pc_selforder.geometry import sorter
 from pc_selforder.geometry.finer import enclosing_cell
-from pc_selforder.geometry.grid import FILLED, Grid
+from pc_selforder.geometry.grid import FILLED, Grid, cell_at
 from pc_selforder.geometry.jit import float32, int64
 from pc_selforder.geometry.packing import OCTANTS, leaf_row
 from pc_selforder.geometry.pyramid import LEAF_LEVEL, leaf_reach, radius_at
 from pc_selforder.geometry.sorter import BINS, PLACE_SHIFT, TIE_MASK
 
-from .buffers import BY_PRIORITY, BY_RADIUS, Exchange, Sorting
+from .buffers import BY_PRIORITY, BY_RADIUS, Binning, Exchange, Sorting
 from .threads import (
     ALL,
     CELLS,
@@ -144,3 +144,10 @@ def finish(own: Exchange, host: Exchange) -> None:
         host.history[i // COUNTERS, i % COUNTERS] = own.history[i // COUNTERS, i % COUNTERS]
     for i in range(cuda.grid(1), len(own.rows), cuda.gridsize(1)):
         host.rows[i], host.scores[i] = own.rows[i], own.scores[i]
+
+
+@gpu_kernel
+def keep_row(row: int, full: Binning, scores: np.ndarray, own: Exchange, host: Exchange) -> None:
+    spot, last = full.spots[row], budget_of(own.settings) - 1
+    host.rows[last] = own.rows[last] = row
+    host.scores[last] = own.scores[last] = scores[cell_at(full.grid, spot[0], spot[1], spot[2])]
