@@ -15,7 +15,7 @@ ROS = ("rclpy", "rcl_interfaces", "sensor_msgs", "std_msgs", "diagnostic_msgs")
 # A part may import its own layer and those below.
 STOREYS = [
     "geometry io parameters pictures simulate",
-    "model networks",
+    "inference model networks",
     "backends",
     "reducer __init__",
     "pipeline",
