@@ -11,7 +11,6 @@ import logging
 import os
 import pickle
 import sys
-import tempfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +20,8 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+
+from pc_selforder.disk import has_room
 
 GEOMETRY = Path(__file__).parent
 DIGEST_BYTES = hashlib.sha256().digest_size
@@ -60,13 +61,7 @@ def folders(source: Path = GEOMETRY) -> list[Path]:
 
 def writable_folder() -> Path | None:
     """Where newly compiled geometry would be kept, if anywhere."""
-    for folder in folders():
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
-                trial.write(b"room?")
-            return folder
-    return None
+    return next(filter(has_room, folders()), None)
 
 
 @cache

@@ -7,12 +7,15 @@ import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import get_logging_directory
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from pc_selforder.disk import has_room
 from pc_selforder.ros.dds import allow_large_messages
 
 _POLL_S = 0.1
@@ -26,6 +29,9 @@ _YAML_ADVICE = (
 def ros_context(ros_arguments: Sequence[str] = ()) -> Iterator[None]:
     """Start rclpy without its signal handlers, which shut it down under a running callback."""
     arguments = ["pc_selforder", *ros_arguments]
+    if not has_room(Path(get_logging_directory())):
+        # Otherwise ROS refuses to start. Messages still go to the console and to /rosout.
+        arguments[1:1] = "--ros-args", "--disable-external-lib-logs", "--"
     try:
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:  # rclpy's own error types are private subclasses of this.

@@ -129,6 +129,13 @@ def test_the_shipped_parameter_file_starts_a_node_that_compiles_nothing(rig, sta
     assert "deprecated" not in log
 
 
+def test_a_node_starts_where_ros_cannot_write_its_log(rig, start, tmp_path, monkeypatch):
+    (tmp_path / "read-only").touch()
+    monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path / "read-only" / "log"))
+    node = start(*NODE_COMMAND, "--ros-args", "-r", f"__ns:={rig.namespace}")
+    assert any("Ready" in line for line in node.stderr)
+
+
 def test_rviz_is_started_in_the_frame_of_the_scans(rig, start, tmp_path, monkeypatch):
     stand_in = tmp_path / "rviz2"
     stand_in.write_text('#!/bin/sh\nprintf "%s\\n" "$@" >&2\n')
