@@ -14,10 +14,10 @@ FILES += ["rosbags>=0.11.9", "mcap>=1.6", "zstandard>=0.18", "ruamel.yaml"]
 DEMO = ["matplotlib>=3.5", *FILES]
 DESK = [*DEMO, "scipy", "plotly>=6", "jinja2", "fpsample", "small-gicp"]
 # torch brings a new setuptools. It fails beside Ubuntu's packaging, and colcon needs one below 80.
-TORCH = ["torch>=2.6", "packaging>=24.2", "setuptools<80"]
+TORCH = ["torch>=2.7", "packaging>=24.2", "setuptools<80"]  # 2.6 has no is_exporting
 TRAIN = [*TORCH, "onnx", "onnxscript", "scipy", "tqdm", "pyyaml", "pypcd4>=1.4"]
 TRAIN += ["threadpoolctl", "tensorboard", "scikit-learn", "matplotlib>=3.7", "tabulate"]
-TRAIN += ["h5py", "trimesh>=4"]
+TRAIN += ["h5py", "pydantic>=2.10", "trimesh>=4"]
 BENCH = [*DESK, "kiss-icp", "pypatchworkpp", "wurlitzer", "shapely>=2"]
 BENCH += ["scikit-learn", "tabulate"]
 TEST = ["POT", "types-tabulate", "pytest", "hypothesis", "build", "setuptools", "wheel"]

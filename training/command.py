@@ -1,17 +1,11 @@
-"""What the three commands share: flags, the folder of a run, and how they fail."""
+"""What the three commands share: their flags, and how they fail."""
 
 import argparse
-import json
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
-
-RECORD = "settings.json"
 
 
 def new_parser(name: str, description: str | None, config: str = "") -> argparse.ArgumentParser:
@@ -45,9 +39,10 @@ def run(
     work: Callable[[argparse.Namespace], None],
     argv: Sequence[str] | None,
 ) -> int:
-    """Parse, fill in `out`, `device` and `command`, and turn a refusal into an exit status."""
+    """Parse, fill in `out`, `device`, `command` and `began`, and turn a refusal into a status."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     args = parser.parse_args(arguments)
+    args.began = time.monotonic()
     args.out = args.out or Path("models", time.strftime("%Y%m%d-%H%M%S"))
     args.command = f"{parser.prog} {shlex.join(arguments)}".strip()
     try:
@@ -73,39 +68,3 @@ def _device(name: str | None) -> str:
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"--device {name} cannot be used: {error}") from error
     return name
-
-
-def _completed(stored: Any, defaults: Any) -> Any:
-    if not (isinstance(stored, dict) and isinstance(defaults, dict)):
-        return stored
-    return defaults | {key: _completed(value, defaults.get(key)) for key, value in stored.items()}
-
-
-@contextmanager
-def training_run(
-    args: argparse.Namespace, record: dict[str, Any], preset: dict[str, Any]
-) -> Iterator[tuple[Path, Path]]:
-    """Yields where to write the result, and OUT.run, the folder of logs and checkpoints.
-
-    `record` is what must be the same for a run to be resumed. Under torchrun every rank does the
-    same work, and only the first one's result is kept. A setting that is newer than the run must
-    be as in the `preset`.
-    """
-    from training import ranks
-
-    folder = args.out.resolve().with_name(f"{args.out.resolve().name}.run")
-    record = record | {"seed": args.seed, "split": args.split, "classes": args.classes}
-    if args.resume:
-        if not (folder / RECORD).is_file():
-            raise ValueError(
-                f"there is no run to resume in {folder}; give the same --out as before"
-            )
-        if _completed(json.loads((folder / RECORD).read_bytes()), {"settings": preset}) != record:
-            raise ValueError(f"the settings or the data differ from those in {folder / RECORD}")
-    elif any(folder.glob("*/*.safetensors")):
-        raise ValueError(f"{folder} holds checkpoints; add --resume, or give --out a new folder")
-    with ranks.joined(args.device), TemporaryDirectory() as spare:
-        if ranks.rank() == 0 and not args.resume:
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / RECORD).write_text(json.dumps(record, indent=1) + "\n")
-        yield args.out if ranks.rank() == 0 else Path(spare, "out"), folder

@@ -38,11 +38,12 @@ def parser() -> argparse.ArgumentParser:
 def _orderers_and_judges(args: argparse.Namespace) -> tuple[dict[str, Any], list[Any]]:
     from pc_selforder.model import open_model
     from pc_selforder.networks import load_network
-    from training.tasks.job import NETWORK, load_task_network
+    from training.tasks.job import from_task, load_task_network
 
     def orderer(name: str) -> Any:
-        from_task = Path(name, NETWORK).is_file()
-        return load_task_network(name) if from_task else load_network(open_model(name), "scorer")
+        if from_task(name):
+            return load_task_network(name)
+        return load_network(open_model(name), "scorer")
 
     judges = [load_task_network(folder).to(args.device) for folder in args.judge]
     return {name: orderer(name).to(args.device) for name in args.model}, judges

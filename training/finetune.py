@@ -7,7 +7,6 @@ from importlib import import_module
 from pathlib import Path
 
 from training import command
-from training.settings import load_settings
 from training.tasks import TASKS
 
 
@@ -25,22 +24,26 @@ def finetune(args: argparse.Namespace) -> None:
     import torch
 
     from training import export, report
+    from training.run import training_run
+    from training.settings import load_settings
     from training.tasks.job import Job
 
-    flags = [f"{args.task}.{flag}" for flag in args.set]
-    settings = load_settings(args.config, flags, ("tasks",))[args.task]
-    record = {"task": args.task, "data": args.data.name, "model": args.model, "settings": settings}
-    preset = load_settings("tasks", presets=("tasks",))[args.task]
-    with (
-        command.training_run(args, record, preset) as (out, logs),
-        export.new_folder(out) as folder,
-    ):
-        torch.manual_seed(args.seed)
-        job = Job(args, settings, folder, logs)
-        tables = {args.task: import_module(f"training.tasks.{args.task}").run(job)}
-        report.write(folder, tables, args, {"settings": settings, "reached": job.reached})
-    if out == args.out:
-        report.show(tables, out)
+    task, flags = args.task, [f"{args.task}.{flag}" for flag in args.set]
+    with training_run(args) as run:
+        if args.resume and run.record.get("task") != task:
+            raise ValueError(f"{run.logs} is not a run of finetune {task}")
+        resumed = {task: run.record.get("settings")}
+        settings = load_settings(args.config, flags, ("tasks",), resumed)[task]
+        if args.resume:  # A setting that is newer than the run must keep its preset's value.
+            run.record["settings"] = load_settings("tasks", (), ("tasks",), resumed)[task]
+        run.pin({"task": task, "data": args.data.name, "model": args.model, "settings": settings})
+        with export.new_folder(run.out) as folder:
+            torch.manual_seed(args.seed)
+            job = Job(run, settings, folder)
+            tables = {task: import_module(f"training.tasks.{task}").run(job)}
+            report.write(folder, tables, args, {"settings": settings, "reached": job.reached})
+    if run.out == args.out:
+        report.show(tables, run.out)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

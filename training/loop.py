@@ -18,6 +18,7 @@ from training.step import Batch, Step
 
 CHECKPOINT = "checkpoint.safetensors"
 REPORT_STEPS = 20  # A report waits for the device, so it is not made at every step.
+TIMED_REPORTS = 50  # at least, in a time budget, or slow steps would overrun it
 
 
 @dataclass
@@ -41,7 +42,8 @@ def fit(
     """Minimise the sum of the objective's terms. See `Step` for what an objective is.
 
     TensorBoard logs and the checkpoint go into `folder / title`. A checkpoint that is already there
-    is resumed exactly: all chance comes from the seed and the step's number.
+    is resumed exactly: all chance comes from the seed and the step's number. The objective's
+    `growing`, if it has one, names the tensors that an older checkpoint may hold only the start of.
     """
     size = len(next(iter(examples.values())))
     schedule = _sized(schedule, size, title)
@@ -99,9 +101,10 @@ def _reports(
     """Train to the end of the schedule, pausing whenever `progress` is up to date."""
     batches = _batches(size, schedule.batch, seed, progress.steps, step.device)
     first, began = progress.steps, time.monotonic() - progress.seconds
-    while progress.done < 1:
+    stride = 1 if schedule.seconds else REPORT_STEPS
+    while progress.done < 1 and progress.steps < schedule.steps:
         terms = []
-        for _ in range(min(REPORT_STEPS, schedule.steps - progress.steps)):
+        for _ in range(min(stride, schedule.steps - progress.steps)):
             torch.default_generator.manual_seed(_mixed(seed, progress.steps))
             if step.device.type == "cuda":
                 torch.cuda.manual_seed(_mixed(seed, progress.steps))
@@ -111,13 +114,15 @@ def _reports(
             terms.append(torch.stack(list(losses.values())))
             progress.steps += 1
         means = ranks.mean(torch.stack(terms).mean(0)).tolist()
-        # The ranks must agree on the time, or one would stop while another waits for it.
-        now = ranks.mean(torch.tensor(time.monotonic() - began, device=step.device)).item()
-        if schedule.seconds and now >= schedule.seconds:
-            progress.done = 1.0
-        elif schedule.seconds and progress.steps > first + REPORT_STEPS:  # Not while compiling.
-            spent = (now - progress.seconds) / (schedule.seconds - progress.seconds)
-            progress.done += (1 - progress.done) * spent
+        now = ranks.agreed(time.monotonic() - began)
+        if schedule.seconds:
+            took = now - progress.seconds
+            if now >= schedule.seconds:
+                progress.done = 1.0
+            elif progress.steps > first + 1:  # Not the first step, which compiles.
+                progress.done += (1 - progress.done) * took / (schedule.seconds - progress.seconds)
+            affordable = len(terms) * schedule.seconds / TIMED_REPORTS / max(took, 1e-9)
+            stride = int(min(max(affordable, 1), REPORT_STEPS))
         progress.done = max(progress.done, progress.steps / schedule.steps)
         progress.seconds, progress.losses = now, dict(zip(losses, means, strict=True))
         progress.epochs = progress.steps / (size // schedule.batch)
@@ -158,6 +163,27 @@ def _restore(path: Path, objective: nn.Module, step: Step) -> Progress:
     for key in [key for key in tensors if "/" in key]:
         number, name = key.split("/")
         moments.setdefault(int(number), {})[name] = tensors.pop(key)
-    objective.load_state_dict(tensors)
-    step.load(moments)
+    for name, now in objective.state_dict().items():
+        if name in tensors and name in getattr(objective, "growing", ()):
+            tensors[name] = _grown(tensors[name], now)
+    try:
+        objective.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise ValueError(f"{path} is of another network: {error}") from error
+    weights = step.optimiser.param_groups[0]["params"]
+    step.load(
+        {
+            number: {name: _grown(moment, weights[number]) for name, moment in state.items()}
+            for number, state in moments.items()
+        }
+    )
     return Progress(**note)
+
+
+def _grown(stored: Tensor, now: Tensor) -> Tensor:
+    """With zeros for the rows and columns that were added since. A count stays as it is."""
+    if not stored.ndim:
+        return stored
+    grown = stored.new_zeros(now.shape)
+    grown[tuple(map(slice, stored.shape))] = stored
+    return grown

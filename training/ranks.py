@@ -20,7 +20,7 @@ def rank() -> int:
 
 @contextmanager
 def joined(device: str) -> Iterator[None]:
-    """Join the other ranks that torchrun started, and wait for them."""
+    """Join the other ranks that torchrun started."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield
         return
@@ -28,7 +28,6 @@ def joined(device: str) -> Iterator[None]:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     distributed.init_process_group("nccl" if device == "cuda" else "gloo")
     try:
-        distributed.barrier()
         yield
     finally:
         distributed.destroy_process_group()
@@ -63,6 +62,19 @@ def gather(values: Tensor) -> Tensor:
         return values
     slots = [values if other == rank() else torch.zeros_like(values) for other in range(count())]
     return _Sum.apply(torch.stack(slots)).roll(-rank(), 0).flatten(0, 1)
+
+
+def agreed(value: float) -> float:
+    """The first rank's value. Ranks that differ on the time would wait for each other for ever."""
+    box = [value]
+    if count() > 1:
+        distributed.broadcast_object_list(box)
+    return box[0]
+
+
+def wait() -> None:
+    if count() > 1:
+        distributed.barrier()
 
 
 def shard(values: Tensor) -> Tensor:

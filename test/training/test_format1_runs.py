@@ -11,13 +11,15 @@ from pc_selforder import Reducer
 from pc_selforder.simulate import simulate
 from training import pretrain
 
+ENCODER = "lidar.run/encoder/checkpoint.safetensors"
+
 
 @pytest.fixture
 def resumed(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("format1"), tmp_path / "runs"))
 
     def weights(name, *flags):
-        flags = "--config", f"{name}.yaml", "--method", "self-ordering", "--out", name, *flags
+        flags = "--config", f"{name}.yaml", "--out", name, *flags
         assert pretrain.main([*flags, "--device", "cpu", "--resume"]) == 0
         return load_file(f"{name}/scorer.safetensors")
 
@@ -26,16 +28,20 @@ def resumed(tmp_path, monkeypatch):
 
 def test_a_run_stopped_at_step_20_of_23_reaches_the_same_weights(resumed):
     stopped = load_file("paper.run/scorer/checkpoint.safetensors")
-    weights = resumed("paper", "--data", "shapes")
+    weights = resumed("paper", "--data", "shapes", "--method", "self-ordering")
     for name, expected in load_file("paper.safetensors").items():
         before = stopped[f"network.{name}"].clone()
         assert (weights[name] - expected).norm() < 0.01 * (before - expected).norm()
 
 
-def test_the_robots_scorer_stopped_before_its_export_keeps_its_weights(resumed):
+def test_the_robots_run_keeps_its_scorer_and_takes_its_encoders_last_step(resumed):
     stopped = load_file("lidar.run/scorer/checkpoint.safetensors")
+    before = {name: weight.clone() for name, weight in load_file(ENCODER).items()}
     for name, weight in resumed("lidar").items():
         assert torch.equal(weight, stopped[f"scorer.{name}"])
+    weights = load_file("lidar/encoder.safetensors").items()
+    moved = max((weight - before[f"encoder.{name}"]).abs().max() for name, weight in weights)
+    assert 0 < moved < 1e-4
     scan = simulate(0, "street", "spin16").xyz
     assert (
         len(Reducer(100, backend="cpu", model=Path("lidar").resolve()).select(scan).indices) == 100

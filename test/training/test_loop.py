@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from dataclasses import replace
-from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -24,6 +23,7 @@ ON_RANKS = """
 import sys, torch
 from safetensors.torch import save_file
 from training import ranks
+from training.budget import Budget
 from training.loop import fit
 from training.papers.objectives.dense_similarity import DenseSimilarity
 from training.papers.objectives.self_ordering import SelfOrdering
@@ -43,6 +43,7 @@ with ranks.joined("cpu"):
     del objective.losses.factors["separability"]
     fit(objective, {"xyz": clouds}, Schedule(2, 8, 0.05, optimiser="sgd"), "cpu", "again")
     weights["again"] = torch.nn.utils.parameters_to_vector(objective.parameters())
+    assert Budget(100, began=Budget().began - 1000 * ranks.rank()).left() > 1  # the first's clock
     if ranks.rank() == 0:
         save_file(weights, sys.argv[1])
 """
@@ -142,12 +143,24 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
         trained(folder=tmp_path)
 
 
-def test_a_time_budget_squeezes_the_whole_schedule_in(monkeypatch):
-    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=count().__next__))
-    objective, progress = trained(replace(SCHEDULE, steps=10**6, seconds=11))
-    assert (progress.seconds, progress.steps) == (11, 11 * loop.REPORT_STEPS)
+@pytest.mark.parametrize("steps_a_second", [1, 64])
+def test_a_time_budget_squeezes_the_whole_schedule_in(monkeypatch, steps_a_second):
+    objective = Regression()
+    clock = SimpleNamespace(monotonic=lambda: len(objective.rows) / steps_a_second)
+    monkeypatch.setattr(loop, "time", clock)
+    schedule = replace(SCHEDULE, steps=10**6, seconds=11)
+    progress = fit(objective, EXAMPLES, schedule, "cpu", "toy")
+    assert 11 <= progress.seconds <= 11 * (1 + 1 / loop.TIMED_REPORTS)
     assert objective.done == sorted(objective.done)
-    assert objective.done[-1] == pytest.approx(0.9, abs=0.01)
+    assert objective.done[-1] >= 0.89
+
+
+def test_a_checkpoint_of_another_network_is_refused(tmp_path):
+    trained(folder=tmp_path)
+    wider = Regression()
+    wider.network = Perceptron(3, 17, outputs=1, dropout=0.05)
+    with pytest.raises(ValueError, match=f"{CHECKPOINT} is of another network"):
+        fit(wider, EXAMPLES, SCHEDULE, "cpu", "toy", 0, tmp_path)
 
 
 def test_uld_nets_rate_falls_by_0_7_every_20_of_200_epochs():

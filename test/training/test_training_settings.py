@@ -53,6 +53,10 @@ def test_a_bad_flag_is_refused_with_its_cause(flag, cause):
         ("a: [", "expected"),
         ("[1]", "found"),
         ("base: x", "base"),
+        ("gain: true", "gain must be a number, 0 or more, but is True"),
+        ("scorer: {schedule: {step: 1}}", "scorer.schedule.step; expected one of steps"),
+        ("scorer: {schedule: 5}", "expected scorer.schedule.{steps"),
+        ("{1: 2}", "unknown setting 1;"),
     ],
 )
 def test_a_bad_file_is_named(tmp_path, text, cause):
@@ -75,3 +79,36 @@ def test_a_flag_turns_off_the_sampling_that_a_shipped_file_turns_on(repository):
     assert tasks["classification"]["sample"] == 0
     assert load_settings(sampled)["encoder"]["sample"]["size"] > 0
     assert load_settings(sampled, ["encoder.sample.size=0"])["encoder"]["sample"]["size"] == 0
+
+
+@pytest.mark.parametrize(
+    ("in_file", "flags", "length"),
+    [
+        ("", ["epochs=3"], (0, 3)),
+        ("epochs: 3", [], (0, 3)),
+        ("", ["steps=0", "epochs=3"], (0, 3)),
+        ("steps: 7", ["epochs=3"], (0, 3)),
+        ("epochs: 3", ["steps=7"], (7, 3)),
+        ("", ["steps=7", "epochs=3"], (7, 3)),
+    ],
+)
+def test_the_length_that_the_user_set_wins(tmp_path, in_file, flags, length):
+    (tmp_path / "mine.yaml").write_text(f"scorer:\n  schedule:\n    {in_file}")
+    flags = [f"scorer.schedule.{flag}" for flag in flags]
+    settings = load_settings(str(tmp_path / "mine.yaml"), flags)
+    schedule = settings["scorer"]["schedule"]
+    assert (schedule["steps"], schedule["epochs"]) == length
+    assert settings["encoder"] == load_settings("lidar")["encoder"]
+
+
+def test_numbers_and_words_are_read_as_people_type_them():
+    flags = [f"scorer.schedule.{flag}" for flag in ("steps=1e4", "optimiser=SGD", "graph=TRUE")]
+    schedule = load_settings("lidar", flags)["scorer"]["schedule"]
+    assert (schedule["steps"], schedule["optimiser"], schedule["graph"]) == (10_000, "sgd", True)
+
+
+def test_a_resumed_run_keeps_its_settings_where_the_preset_has_changed():
+    earlier = load_settings("lidar", ["gain=3", "scorer.schedule.epochs=2"])
+    assert load_settings("lidar", resumed=earlier) == earlier
+    with pytest.raises(ValueError, match="has the lidar settings, not the paper ones"):
+        load_settings("paper", resumed=earlier)

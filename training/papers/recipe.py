@@ -1,6 +1,5 @@
-"""Trains the two papers' networks, on a set of shapes or on scans."""
+"""The two papers' objectives, and the clouds that they learn from."""
 
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,13 @@ from torch import Tensor
 
 from pc_selforder.backends.self_ordering import unit_cloud
 from pc_selforder.geometry.jit import Scratch
-from training.loop import fit
+from training.budget import Budget
 from training.papers.data.dataset import resampled
 from training.papers.objectives.dense_similarity import uld_net
 from training.papers.objectives.self_ordering import SelfOrdering
 from training.prepare import Examples, prepare
 from training.robot.scans import augmented, draw_scan
-from training.schedule import Schedule
-from training.settings import Settings
+from training.schema import Settings
 
 OBJECTIVES: dict[str, Any] = {"scorer": SelfOrdering, "encoder": uld_net}
 CLOUDS_PER_SCAN = 4
@@ -34,10 +32,10 @@ def _clouds(files: list[Path], share: float, points: int, rng: np.random.Generat
     return [{"xyz": unit_cloud(augmented(xyz, rng), np.eye(3), scratch)} for xyz in samples]
 
 
-def scan_clouds(settings: Settings, files: list[Path], seed: int) -> Tensor:
+def scan_clouds(settings: Settings, files: list[Path], seed: int, budget: Budget) -> Tensor:
     """(S, N, 3) random samples of whole scans, as the back end would present them."""
     make = partial(_clouds, files, settings["real_share"], cloud_size(settings))
-    made = prepare(make, settings["scans"], seed, "scans")
+    made = prepare(make, settings["scans"], seed, "scans", budget)
     return torch.from_numpy(np.stack([cloud["xyz"] for cloud in made]))
 
 
@@ -45,15 +43,3 @@ def new_objective(name: str, settings: Settings, seed: int) -> Any:
     """Its `network` is the "scorer" or the "encoder"."""
     torch.manual_seed(seed)
     return OBJECTIVES[name](settings[name])
-
-
-def train(
-    name: str, settings: Settings, clouds: Tensor, seed: int, device: str, logs: Path | None = None
-) -> tuple[Any, dict[str, Any]]:
-    """The trained network, and how far its schedule went."""
-    objective, schedule = (
-        new_objective(name, settings, seed),
-        Schedule(**settings[name]["schedule"]),
-    )
-    progress = fit(objective, {"xyz": clouds}, schedule, device, name, seed, logs)
-    return objective.network, asdict(progress)

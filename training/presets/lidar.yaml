@@ -1,4 +1,5 @@
 # The robot's networks and losses, on a schedule that two cores finish in a few minutes.
+seconds: 0         # a time budget for the whole run; 0 is none
 gain: 16.0         # the model's default gain
 real_share: 0.35   # of the scans drawn, when there is --data; the rest are simulated
 scorer:

@@ -1,4 +1,5 @@
 # Both papers as published. docs/papers.md says what was chosen where they are silent.
+seconds: 0        # a time budget for the whole run; 0 is none
 real_share: 0.35  # of the clouds, when --data holds scans; the rest are simulated
 scans: 2000       # to draw clouds from, unless --data is a set of shapes
 scorer:  # Self-Ordering Point Clouds

@@ -1,15 +1,20 @@
 """Judges two models side by side, on scans that neither has trained on."""
 
+from collections.abc import Iterable
+from itertools import tee
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from pc_selforder import Reducer
+from pc_selforder.model import open_model
 from pc_selforder.simulate import Kind, things
+from training.budget import UNLIMITED, Budget
+from training.report import Table
 from training.robot.scans import Labelled, augmented, load_scan, with_things
 
-BUDGET = 4096
+POINTS = 4096
 MATCH_M = 0.5
 
 
@@ -27,8 +32,8 @@ def _mean(values: list[np.ndarray]) -> float:
     return float(joined.mean()) if len(joined) else float("nan")
 
 
-def _figures(model: str, files: list[Path]) -> dict[str, float]:
-    reducer, rng = Reducer(BUDGET, backend="cpu", model=model), np.random.default_rng(0)
+def _figures(model: Path, gain: float, files: Iterable[Path]) -> dict[str, float]:
+    reducer, rng = Reducer(POINTS, backend="cpu", model=model, gain=gain), np.random.default_rng(0)
     objects, obstacles, gaps, matched = [], [], [], []
     for scan in map(load_scan, files):
         result = reducer(scan.xyz)
@@ -45,6 +50,8 @@ def _figures(model: str, files: list[Path]) -> dict[str, float]:
             _kept_per_thing(cluttered, reducer.select(cluttered.xyz).indices, (Kind.OBSTACLE,), 3)
         )
     return {
+        "scans": len(gaps),
+        "gain": gain,
         "points per object": float(np.expm1(_mean([np.log1p(counts) for counts in objects]))),
         "% objects lost": 100 * _mean([counts == 0 for counts in objects]),
         "% simulated obstacles kept": 100 * _mean([counts > 0 for counts in obstacles]),
@@ -53,6 +60,13 @@ def _figures(model: str, files: list[Path]) -> dict[str, float]:
     }
 
 
-def before_and_after(before: Path, after: Path, files: list[Path]) -> dict[str, dict[str, float]]:
-    """At BUDGET points. Points per object is a geometric mean; matches are with a turned copy."""
-    return {"before": _figures(str(before), files), "after": _figures(str(after), files)}
+def before_and_after(
+    before: Path, after: Path, files: list[Path], budget: Budget = UNLIMITED
+) -> Table:
+    """At POINTS points. Points per object is a geometric mean; matches are with a turned copy.
+
+    Both run at the new model's gain, since a higher gain alone puts more points on objects.
+    """
+    gain = open_model(str(after)).gain
+    first, again = tee(budget.part(1 / 2).spread(files))
+    return {"before": _figures(before, gain, first), "after": _figures(after, gain, again)}

@@ -28,6 +28,8 @@ def matching(whole: Tensor, local: Tensor, anchors: Tensor, weights: Tensor) -> 
 class SceneFeatures(nn.Module):
     """`kind_weight` is of a read-out of the simulator's kinds, `match_weight` of `matching`."""
 
+    growing = "kinds.weight", "kinds.bias", "rarity"  # New kinds join the end of Kind.
+
     def __init__(self, encoder: EdgeEncoder, kind_weight: float, match_weight: float) -> None:
         super().__init__()
         features = encoder.shape["features"]

@@ -1,6 +1,5 @@
 """Fits the robot's scorer to a user's boxes or point labels, or to their detector's output."""
 
-from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
@@ -10,15 +9,17 @@ from pc_selforder.model import MANIFEST, Model
 from pc_selforder.networks import load_network
 from pc_selforder.parameters import check
 from pc_selforder.simulate import things
-from training import export
+from training import digest, export
+from training.budget import Budget
 from training.prepare import Examples
 from training.report import Table
 from training.robot import cells, recipe
 from training.robot.before_after import before_and_after
-from training.robot.kitti import labelled_scans
+from training.robot.kitti import files_read, labelled_scans
 from training.robot.recordings import as_files, held_out
 from training.robot.scans import draw_scan
-from training.settings import Settings
+from training.run import Run
+from training.schema import Settings
 
 
 def _examples(files: list[Path], real_share: float, rng: np.random.Generator) -> Examples:
@@ -26,11 +27,14 @@ def _examples(files: list[Path], real_share: float, rng: np.random.Generator) ->
     return cells.augmented_examples(draw_scan(files, real_share, rng, (things.obstacle,)), rng)
 
 
-def fit_to_labels(args: Namespace, settings: Settings, out: Path, logs: Path) -> Table:
+def fit_to_labels(run: Run, settings: Settings, out: Path, budget: Budget) -> Table:
     """Write a model into `out`, and return its figures beside those of the one it started from."""
+    args = run.args
     start = recipe.starting_model(args.model or "")
     model = Model(out, start.manifest | {"gain": check("gain", settings["gain"] or -1)})
-    with as_files(labelled_scans(args.data, settings["min_confidence"])) as files:
+    content = digest.of_files(files_read(args.data))
+    run.pin({"content": content, "starting weights": digest.of_weights(start.folder)})
+    with as_files(labelled_scans(args.data, settings["min_confidence"], budget)) as files:
         fitted, tested = held_out(files)
         if not tested:
             raise ValueError(f"{args.data} has one scan; fitting needs another to hold out")
@@ -38,7 +42,7 @@ def fit_to_labels(args: Namespace, settings: Settings, out: Path, logs: Path) ->
             load_network(start, "scorer"),
             partial(_examples, fitted, settings["real_share"]),
         )
-        recipe.fit_scorer(scorer, make, settings, args.seed, args.device, logs)
+        recipe.fit_scorer(scorer, make, settings, run, budget.before_closing())
         origin = {
             "command": args.command,
             "from": start.manifest["scorer"]["training"],
@@ -47,4 +51,4 @@ def fit_to_labels(args: Namespace, settings: Settings, out: Path, logs: Path) ->
         export.write_network(model, "scorer", scorer, origin | {"labelled scans": len(fitted)})
         export.copy_network(model, "encoder", start)
         export.write_json(out / MANIFEST, model.manifest)
-        return before_and_after(start.folder, out.resolve(), tested)
+        return before_and_after(start.folder, out.resolve(), tested, budget)

@@ -9,7 +9,8 @@ import numpy as np
 from pc_selforder.io import read_cloud
 from pc_selforder.io.files import naming
 from pc_selforder.simulate import Kind
-from training.robot.recordings import MAX_SCANS, levelled
+from training.budget import UNLIMITED, Budget
+from training.robot.recordings import MAX_SCANS, READING_SHARE, levelled
 from training.robot.scans import Labelled
 from training.robot.teacher import ON_GROUND_M, UNKNOWN, ground_height
 
@@ -69,7 +70,7 @@ def label_by_box(
     boxes: dict[Path, list[Box]], view: float, path: Path, xyz: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Points at a bearing beyond `view` are unknown: KITTI labels only what its camera sees."""
-    pose = to_camera(path.parents[1] / "calib" / path.name)
+    pose = to_camera(_calibration_of(path))
     x, y, z = (xyz @ pose[:, :3].T + pose[:, 3]).T
     kind, thing = (
         np.where(np.abs(np.arctan2(x, z)) <= view, Kind.BUILDING, UNKNOWN),
@@ -88,8 +89,16 @@ def label_by_box(
     return kind, thing
 
 
-def labelled_scans(folder: Path, min_confidence: float) -> Iterator[Labelled]:
-    """Up to MAX_SCANS. What is wanted becomes PERSON or VEHICLE, the rest GROUND or BUILDING."""
+def _scan_of(labels: Path) -> Path:
+    return labels.parents[1] / "velodyne" / f"{labels.stem}.bin"
+
+
+def _calibration_of(boxes: Path) -> Path:
+    return boxes.parents[1] / "calib" / boxes.name
+
+
+def _label_files(folder: Path) -> list[Path]:
+    """Up to MAX_SCANS, evenly spread."""
     paths = sorted(folder.glob("**/labels/*.label")) or sorted(
         folder.glob("**/predictions/*.label")
     )
@@ -99,7 +108,22 @@ def labelled_scans(folder: Path, min_confidence: float) -> Iterator[Labelled]:
             f"found no labels in {folder}; beside velodyne/, expected labels/*.label, "
             "predictions/*.label, or label_2/*.txt with calib/"
         )
-    paths, label = paths[:: -(-len(paths) // MAX_SCANS)], _by_point
+    return paths[:: -(-len(paths) // MAX_SCANS)]
+
+
+def files_read(folder: Path) -> Iterator[Path]:
+    """Every file that `labelled_scans` may read."""
+    for path in _label_files(folder):
+        yield from (path, _scan_of(path))
+        if path.suffix == ".txt":
+            yield _calibration_of(path)
+
+
+def labelled_scans(
+    folder: Path, min_confidence: float, budget: Budget = UNLIMITED
+) -> Iterator[Labelled]:
+    """Up to MAX_SCANS. What is wanted becomes PERSON or VEHICLE, the rest GROUND or BUILDING."""
+    paths, label = _label_files(folder), _by_point
     if paths[0].suffix == ".txt":
         boxes = {path: read_boxes(path, min_confidence) for path in paths}
         bearings = [abs(np.arctan2(box[3], box[5])) for found in boxes.values() for _, box in found]
@@ -107,8 +131,8 @@ def labelled_scans(folder: Path, min_confidence: float) -> Iterator[Labelled]:
         view = np.percentile(bearings, 97) if bearings and max(bearings) < np.pi / 2 else np.pi
         label = partial(label_by_box, boxes, view)
     wanted = False
-    for path in paths:
-        cloud = read_cloud(path.parents[1] / "velodyne" / f"{path.stem}.bin")
+    for path in budget.part(READING_SHARE).spread(paths, least=2):
+        cloud = read_cloud(_scan_of(path))
         xyz, rows = levelled(cloud)
         kind, thing = (
             part[rows] for part in label(path, np.stack([cloud[axis] for axis in "xyz"], 1))

@@ -12,16 +12,18 @@ from torch import Tensor
 
 from pc_selforder.model import Model, open_model
 from pc_selforder.networks import CellScorer, EdgeEncoder, load_network
-from training.loop import fit
+from training.budget import Budget
 from training.prepare import Examples, prepare
 from training.robot import cells, views
 from training.robot.features import SceneFeatures
 from training.robot.scoring import CellScoring
+from training.run import Run
 from training.schedule import Schedule
-from training.settings import Settings
+from training.schema import Settings
 
 Make = Callable[[np.random.Generator], Examples]
 ONWARD_RATE = 0.1  # of the learning rate, so that going on from a model does not wipe it
+HEADS_SHORTER = 6  # times, than the encoder's own schedule
 
 
 def starting_model(name: str) -> Model:
@@ -49,24 +51,18 @@ def _begin(
     return load_network(start, name), own | {"schedule": schedule}
 
 
-def fit_scorer(
-    scorer: Any, make: Make, own: Settings, seed: int, device: str, logs: Path | None
-) -> None:
-    examples = _joined(prepare(make, own["scans"], seed, "scorer's scans"), np.concatenate)
-    fit(CellScoring(scorer), examples, Schedule(**own["schedule"]), device, "scorer", seed, logs)
+def fit_scorer(scorer: Any, make: Make, own: Settings, run: Run, budget: Budget) -> None:
+    made = prepare(make, own["scans"], run.args.seed, "scorer's scans", budget)
+    examples, schedule = _joined(made, np.concatenate), Schedule(**own["schedule"])
+    run.fit(CellScoring(scorer), examples, budget.squeezed(schedule), "scorer")
 
 
 def train_scorer(
-    settings: Settings,
-    files: list[Path],
-    seed: int,
-    device: str,
-    logs: Path | None = None,
-    start: Model | None = None,
+    settings: Settings, files: list[Path], start: Model | None, run: Run, budget: Budget
 ) -> CellScorer:
-    scorer, own = _begin(CellScorer, "scorer", settings, start, seed)
+    scorer, own = _begin(CellScorer, "scorer", settings, start, run.args.seed)
     fit_scorer(
-        scorer, partial(cells.scan_examples, files, settings["real_share"]), own, seed, device, logs
+        scorer, partial(cells.scan_examples, files, settings["real_share"]), own, run, budget
     )
     return scorer
 
@@ -75,26 +71,26 @@ def train_encoder(
     settings: Settings,
     files: list[Path],
     scorer: bytes,
-    seed: int,
-    device: str,
-    logs: Path | None = None,
-    start: Model | None = None,
+    start: Model | None,
+    run: Run,
+    budget: Budget,
 ) -> EdgeEncoder:
     """`scorer` is the ONNX file that will choose the encoder's points on the robot."""
-    encoder, own = _begin(EdgeEncoder, "encoder", settings, start, seed)
+    encoder, own = _begin(EdgeEncoder, "encoder", settings, start, run.args.seed)
     make = partial(views.scan_pairs, files, settings["real_share"], scorer, settings["gain"])
-    examples = _joined(prepare(make, own["scans"], seed + 1, "encoder's scans"), np.stack)
+    made = prepare(make, own["scans"], run.args.seed + 1, "encoder's scans", budget)
+    examples, schedule = _joined(made, np.stack), Schedule(**own["schedule"])
     objective = SceneFeatures(encoder, own["kind_weight"], own["match_weight"])
-    schedule = Schedule(**own["schedule"])
     if start:
         # The losses' heads are not shipped. New ones settle first, or they would scramble it.
         encoder.requires_grad_(False)
         heads = replace(
             schedule,
-            steps=schedule.steps // 6 + 1,
+            steps=schedule.steps and schedule.steps // HEADS_SHORTER + 1,
+            epochs=schedule.epochs / HEADS_SHORTER,
             learning_rate=schedule.learning_rate / ONWARD_RATE,
         )
-        fit(objective, examples, heads, device, "heads", seed, logs)
+        run.fit(objective, examples, budget.part(1 / (1 + HEADS_SHORTER)).squeezed(heads), "heads")
         encoder.requires_grad_(True)
-    fit(objective, examples, schedule, device, "encoder", seed, logs)
+    run.fit(objective, examples, budget.squeezed(schedule), "encoder")
     return encoder

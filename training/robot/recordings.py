@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -14,6 +15,8 @@ from pc_selforder.geometry.frame import level_frame, upright
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.io import read_scans
 from pc_selforder.parameters import PARAMETERS, check
+from training import digest
+from training.budget import UNLIMITED, Budget
 from training.robot.scans import Labelled
 from training.robot.teacher import teach
 
@@ -21,6 +24,7 @@ MIN_POINTS = 100
 MAX_SCANS = 200  # Consecutive scans are much alike, so more would add time and little else.
 REACH_M = 1e4
 HELD_OUT = 0.2
+READING_SHARE = 0.15  # of a time budget
 
 
 def levelled(cloud: np.ndarray, up: Iterable[float] = (0, 0, 1)) -> tuple[np.ndarray, np.ndarray]:
@@ -31,19 +35,52 @@ def levelled(cloud: np.ndarray, up: Iterable[float] = (0, 0, 1)) -> tuple[np.nda
     return ((xyz[rows] - frame[3]) @ frame[:3].T).astype(np.float32), rows
 
 
-def taught_scans(path: Path, topic: str | None, up: Iterable[float]) -> Iterator[Labelled]:
-    """Up to MAX_SCANS of a file, folder or bag, model-labelled. Nearly empty scans are left out."""
+@dataclass(frozen=True)
+class Recorded:
+    files: list[Path]  # model-labelled scans, for `scans.load_scan`
+    found: int  # how many there would be with time enough
+    facts: dict[str, Any]  # what they were made from, for `Run.pin`
+
+
+@contextmanager
+def recorded(
+    path: Path | None, topic: str | None, up: Iterable[float], budget: Budget = UNLIMITED
+) -> Iterator[Recorded]:
+    """Up to MAX_SCANS of a file, folder or bag, or none without a `path`.
+
+    All of them are read, so that the facts are the same however few there is time to label.
+    """
+    if path is None:
+        yield Recorded([], 0, {"content": None})
+        return
+    with TemporaryDirectory() as folder:
+        content = digest.of_arrays(_read_into(Path(folder), path, topic, up))
+        found = sorted(Path(folder).iterdir())
+        unlabelled = budget.part(READING_SHARE).spread(found, least=2)
+        taught = (
+            Labelled(xyz, *teach(xyz), np.zeros(len(xyz), bool)) for xyz in map(np.load, unlabelled)
+        )
+        with as_files(taught) as files:
+            yield Recorded(
+                files, len(found), {"content": content, "--topic": topic, "--up": list(up)}
+            )
+
+
+def _read_into(
+    folder: Path, path: Path, topic: str | None, up: Iterable[float]
+) -> Iterator[np.ndarray]:
+    """Store each scan level, unless it is nearly empty, and yield its points as they were read."""
     if not path.exists():
         raise ValueError(f"{path} is not a folder, a bag or a file")
-    refusal, found = "", False
-    for scan in read_scans(path, topic, MAX_SCANS):
-        xyz = levelled(scan.points, up)[0]
+    refusal = ""
+    for number, scan in enumerate(tqdm(read_scans(path, topic, MAX_SCANS), "reading", unit="scan")):
+        yield (points := xyz_of(scan.points, PARAMETERS["max_points"].default))
+        xyz = levelled(points, up)[0]
         if len(xyz) < MIN_POINTS:
             refusal = f"{scan.name} has {len(xyz)} valid points; training needs {MIN_POINTS}"
         else:
-            found = True
-            yield Labelled(xyz, *teach(xyz), np.zeros(len(xyz), bool))
-    if not found:
+            np.save(folder / f"{number:06}.npy", xyz)
+    if not any(folder.iterdir()):
         raise ValueError(refusal)
 
 
@@ -52,13 +89,18 @@ def as_files(scans: Iterable[Labelled]) -> Iterator[list[Path]]:
     """The scans as temporary files, for `scans.load_scan`."""
     with TemporaryDirectory() as folder:
         files: list[Path] = []
-        for scan in tqdm(scans, "reading", unit="scan"):
+        for scan in tqdm(scans, "labelling", unit="scan"):
             files.append(Path(folder, f"{len(files)}.npz"))
             np.savez(files[-1], **asdict(scan))
         yield files
 
 
+def trained_on(scans: int) -> int:
+    """How many of so many scans are not held out."""
+    return max(scans - max(round(HELD_OUT * scans), 1), 1) if scans else 0
+
+
 def held_out(files: list[Path]) -> tuple[list[Path], list[Path]]:
     """Those to train on, and the last fifth: neighbours are too alike to test each other."""
-    cut = max(len(files) - max(round(HELD_OUT * len(files)), 1), 1)
+    cut = trained_on(len(files))
     return files[:cut], files[cut:]

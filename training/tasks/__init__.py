@@ -1,7 +1,7 @@
 """What `training.finetune` fits. A task is a module here with a `run(job)` and a line in TASKS.
 
-Its settings are the section of presets/tasks.yaml with its name. `run` writes into `job.out`, and
-returns its figures as a table: {row: {column: value}}.
+Its settings are the section of presets/tasks.yaml with its name, which `settings.py` describes.
+`run` writes into `job.out`, and returns its figures as a table: {row: {column: value}}.
 """
 
 TASKS = {

@@ -26,8 +26,7 @@ def run(job: Job) -> Table:
     labels, points = (torch.cat([train[key], test[key]]) for key in ("label", "point_label"))
     parts = {label: points[labels == label].unique() for label in test["label"].unique().tolist()}
     build = partial(Segmenter, extra=len(shapes.classes), classes=int(points.max()) + 1)
-    for start, network in job.starts(build):
-        job.train(PointLabels(network, job.settings), train, start)
+    for start, network in job.train_from_each_start(build, PointLabels, train):
         logits = in_batches(network, job.args.device, test["xyz"], test["extra"])
         rows = zip(logits, test["point_label"], test["label"].tolist(), strict=True)
         each = torch.tensor([shape_overlap(said, true, parts[label]) for said, true, label in rows])

@@ -17,10 +17,10 @@ def run(job: Job) -> Table:
     scenes = read_scenes(
         args.data, settings["points"], settings["held_out"], args.split, settings["every"]
     )
+    job.pinned(scenes)
     test, labels = scenes.test, scenes.test["point_label"]
     build = partial(Segmenter, extra=test["extra"].shape[2], classes=len(scenes.classes))
-    for start, network in job.starts(build):
-        job.train(PointLabels(network, settings), scenes.train, start)
+    for start, network in job.train_from_each_start(build, PointLabels, scenes.train):
         predicted = in_batches(network, args.device, test["xyz"], test["extra"]).argmax(-1)
         present = labels[labels != IGNORED].unique()
         table[start] = {

@@ -6,4 +6,4 @@ from training.tasks.job import Job
 
 
 def run(job: Job) -> Table:
-    return fit_to_labels(job.args, job.settings, job.out, job.logs)
+    return fit_to_labels(job.run, job.settings, job.out, job.budget)

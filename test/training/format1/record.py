@@ -11,17 +11,19 @@ from safetensors.torch import load_file, save_file
 
 from training import loop, pretrain
 
+PAPER = "paper", "--data", "shapes", "--method", "self-ordering"
 ENDS = "backbone.0.weight", "backbone.12.weight"  # Every other weight bears on these.
 
 
 def train(name, *flags):
-    flags = "--config", f"{name}.yaml", "--method", "self-ordering", "--out", name, *flags
+    flags = "--config", f"{name}.yaml", "--out", name, *flags
     assert pretrain.main([*flags, "--device", "cpu"]) == 0
 
 
 def save_and_stop(*arguments, save=loop._save):
     save(*arguments)
-    raise KeyboardInterrupt
+    if arguments[-1].done < 1:
+        raise KeyboardInterrupt
 
 
 Path("shapes").mkdir()
@@ -30,14 +32,14 @@ for seed, side in enumerate(("train", "test")):
         file["data"] = np.random.default_rng(seed).normal(size=(8, 32, 3)).astype("f4")
         file["label"] = np.zeros((8, 1), "u1")
 
-train("paper", "--data", "shapes")
+train(*PAPER)
 weights = load_file("paper/scorer.safetensors")
 save_file({name: weights[name] for name in ENDS}, "paper.safetensors")
 for folder in ("paper", "paper.run"):
     shutil.rmtree(folder)
 
 with patch.object(loop, "_save", save_and_stop):
-    for run in (("paper", "--data", "shapes"), ("lidar",)):
+    for run in (PAPER, ["lidar"]):
         with suppress(KeyboardInterrupt):
             train(*run)
 for log in Path().glob("*.run/*/events.*"):

@@ -1,11 +1,13 @@
 """Random views of (B, N, 3) clouds, made on the device that trains."""
 
-from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import torch
+from pydantic.dataclasses import dataclass
 from torch import Tensor
 
 from pc_selforder.networks.dgcnn import squared_distances, take
+from training.schema import ANY_CASE, ONLY_KNOWN, Amount
 
 ANCHORS = 3  # ULD-Net's K in Equations 1 and 7
 SIDES = 0.6, 1.1  # of the cuboid, as shares of the cloud's extent
@@ -27,16 +29,17 @@ def _turned(matrix: Tensor, up: int) -> Tensor:
     return torch.stack(columns, -1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=ONLY_KNOWN)
 class Augmentation:
     """ULD-Net's inv-aug. 0 turns a part off."""
 
-    rotation: float = 0.0  # sigma in radians about each axis, clipped at 3 sigma
-    scale: float = 0.0  # 0.25 is from 1 / 1.25 to 1.25
-    stretch: float = 0.0  # the same, for each axis alone
-    translation: float = 0.0  # as a share of the extent
-    jitter: float = 0.0  # sigma, clipped at 2.5 sigma
-    turns: str = "none"  # the upright axis, about which to turn by quarters and to mirror
+    rotation: Amount = 0.0  # sigma in radians about each axis, clipped at 3 sigma
+    scale: Amount = 0.0  # 0.25 is from 1 / 1.25 to 1.25
+    stretch: Amount = 0.0  # the same, for each axis alone
+    translation: Amount = 0.0  # as a share of the extent
+    jitter: Amount = 0.0  # sigma, clipped at 2.5 sigma
+    # The upright axis, about which to turn by quarters and to mirror.
+    turns: Annotated[Literal["none", "x", "y", "z"], ANY_CASE] = "none"
 
     def __call__(self, xyz: Tensor) -> Tensor:
         noise = self.jitter * torch.randn_like(xyz).clamp(-2.5, 2.5)

@@ -9,7 +9,7 @@ from training.papers.networks.judges import PointNetClassifier
 from training.papers.networks.samplers import Queries
 from training.papers.objectives.labels import Augmented
 from training.papers.objectives.self_ordering import pool_prefixes
-from training.settings import Settings
+from training.schema import Settings
 
 SMALLEST_PREFIX = 16
 COVERED_PREFIXES = 2  # the longest ones, whose maxima should be the whole cloud's

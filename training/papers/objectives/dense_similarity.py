@@ -13,7 +13,7 @@ from training.papers.data.augment import (
     subsample,
     to_unit_sphere,
 )
-from training.settings import Settings
+from training.schema import Settings
 
 
 class DenseSimilarity(nn.Module):

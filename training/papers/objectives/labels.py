@@ -5,7 +5,7 @@ from torch.nn import functional
 
 from training.papers.data.augment import Augmentation, dropped, subsample
 from training.papers.data.dataset import IGNORED
-from training.settings import Settings
+from training.schema import Settings
 
 
 class Augmented(nn.Module):

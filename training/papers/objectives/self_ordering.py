@@ -11,7 +11,7 @@ from pc_selforder.networks.pointnet import PointNet, PointScorer
 from training.losses.contrast import mil_nce
 from training.papers.data.augment import Augmentation, move, subsample
 from training.papers.objectives.sinkhorn import sorting_plan
-from training.settings import Settings
+from training.schema import Settings
 
 
 def prefix_sizes(points: int, theta: int) -> list[int]:

@@ -1,0 +1,46 @@
+"""What `training.pretrain` does with the lidar settings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pc_selforder.model import open_model
+from pc_selforder.parameters import check
+from training import digest, export, report
+from training.budget import Budget, by_network
+from training.robot import recipe
+from training.robot.before_after import before_and_after
+from training.robot.recordings import held_out, recorded, trained_on
+from training.run import Run
+from training.schema import Settings
+
+
+def pretrain_robot(run: Run, settings: Settings, networks: Sequence[str], budget: Budget) -> None:
+    args, gain = run.args, check("gain", settings["gain"] or -1)
+    onward = args.model or (args.data and not args.scratch)
+    start = recipe.starting_model(args.model or "") if onward else None
+    with recorded(args.data, args.topic, args.up, budget) as real:
+        files, tested = held_out(real.files) if start else (real.files, [])
+        facts = {"from": start and start.folder.name, "settings": settings}
+        weights = start and digest.of_weights(start.folder)
+        count = trained_on(real.found) if start else real.found
+        more = {"real scans": count, "--method": args.method, "starting weights": weights}
+        run.pin(facts | real.facts | more)
+        with export.new_model(run.out, gain) as model:
+            for name in ("scorer", "encoder"):
+                if name not in networks:
+                    export.copy_network(model, name, start or open_model())
+            for name, part in by_network(settings, networks, budget):
+                network: Any
+                if name == "scorer":
+                    network = recipe.train_scorer(settings, files, start, run, part)
+                else:
+                    scorer = model.onnx("scorer").read_bytes()
+                    network = recipe.train_encoder(settings, files, scorer, start, run, part)
+                origin = run.origin({"real scans": len(files)} | facts)
+                export.write_network(model, name, network, origin)
+        if start and tested:
+            table = before_and_after(start.folder, run.out.resolve(), tested, budget)
+            tables = {f"{table['after']['scans']} held-out scans, model-labelled": table}
+            report.write(run.out, tables, args, {})
+            if run.out == args.out:
+                report.show(tables, run.out)
