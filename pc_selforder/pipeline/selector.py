@@ -73,10 +73,17 @@ class Selector:
             if settings["fraction"]:
                 budget = max(round(settings["fraction"] * valid), 1)
         reducer.points, reducer.gain = max([budget, *self.extra_budgets]), settings["gain"]
-        row = closing_row(xyz, settings["order"], time)
-        result = reducer.select(xyz, row)
-        closing = None if row is None else int(np.argmax(result.indices == row))
-        return Selection(xyz, result.indices, result.scores, budget, closing)
+        if (row := closing_row(xyz, settings["order"], time)) is None:
+            result = reducer.select(xyz)
+            return Selection(xyz, result.indices, result.scores, budget)
+        # The reducer prefers the first of equal points, such as dual returns. The closing row takes
+        # that one's rank, score and features, so that no position is kept twice.
+        twin = _first_equal_to(xyz, row)
+        result = reducer.select(xyz, twin)
+        ranking, closing = result.indices, int(np.argmax(result.indices == twin))
+        ranking[ranking == row] = twin
+        ranking[closing] = row
+        return Selection(xyz, ranking, result.scores, budget, closing)
 
     def warm_up(self) -> None:
         """Compile the limits now, because they can be turned on while scans arrive."""
@@ -89,6 +96,11 @@ class Selector:
         near, far = settings["min_range"], settings["max_range"] or math.inf
         box = np.array(settings["body_box"])
         return inside, _copy_within(xyz, near * near, far * far, box, inside)
+
+
+def _first_equal_to(xyz: np.ndarray, row: int) -> int:
+    alike = np.flatnonzero(xyz[:, 0] == xyz[row, 0])
+    return int(alike[np.argmax((xyz[alike] == xyz[row]).all(axis=1))])
 
 
 @cloud_kernel

@@ -9,9 +9,9 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import PointCloud2
 
 from pc_selforder.ros.inlet import durability
+from pc_selforder.ros.memory import has_shrunk
 
 WORTH_FREEING_BYTES = 16 * 2**20
-_SHRUNK = 4  # times smaller than the largest message: far more than scans vary by themselves
 
 
 class Topic:
@@ -36,7 +36,7 @@ class Topic:
 
     def shrink_to(self, size_bytes: int) -> None:
         """Free the buffers of earlier messages, if they were much larger than this."""
-        if self._largest_bytes > max(WORTH_FREEING_BYTES, _SHRUNK * size_bytes):
+        if has_shrunk(self._largest_bytes, size_bytes, WORTH_FREEING_BYTES):
             self._renew()
 
     def latch(self, latched: bool) -> None:
@@ -49,9 +49,9 @@ class Topic:
         self._node.destroy_publisher(self._publisher)
 
     def _renew(self) -> None:
-        # The new one first, so that subscribers never find the topic without a publisher.
-        old, self._publisher, self._largest_bytes = self._publisher, self._advertise(), 0
-        self._node.destroy_publisher(old)
+        # The old one goes first: Fast DDS shares buffers between a process's publishers of a topic.
+        self.close()
+        self._publisher, self._largest_bytes = self._advertise(), 0
 
     def _advertise(self) -> Publisher:
         # Keep-last overwrites what a stalled subscriber has not taken, so publishing never waits.

@@ -1,5 +1,7 @@
 """Limits, fractions, several budgets, colours and the gap, through the real node."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import yaml
@@ -56,6 +58,29 @@ def test_every_output_of_a_timed_scan_ends_with_its_last_valid_point(rig, extra)
     assert np.array_equal(column(features, "x"), column(clouds[0], "x"))
     assert np.array_equal(column(features, "score"), expected.scores[places])
     assert np.array_equal(column(features, "features"), reducer.describe()[places])
+
+
+def test_memory_returns_when_a_large_budget_is_taken_back(rig, monkeypatch, request):
+    monkeypatch.setattr("pc_selforder.ros.outlet.WORTH_FREEING_POINTS", 1000)
+    monkeypatch.setattr("pc_selforder.ros.topic.WORTH_FREEING_BYTES", 100_000)
+    rig.start_node(points=100).start_driver().listen("points_reduced", "points_features")
+    scan = make_message(make_points(size=30_000))
+    tracemalloc.start()
+    request.addfinalizer(tracemalloc.stop)
+
+    def after(points):
+        """The bytes held, and the publisher whose buffers hold the features."""
+        assert rig.set_parameter("points", points).successful
+        for _ in range(2):
+            assert [output.width for output in rig.exchange(scan)] == [points, points]
+        for heard in rig.heard.values():
+            heard.clear()
+        [publisher] = [p for p in rig.node.publishers if p.topic_name.endswith("features")]
+        return tracemalloc.get_traced_memory()[0], publisher
+
+    (before, first), (large, same), (back, renewed) = map(after, (100, 29_000, 100))
+    assert back - before < (large - before) / 4
+    assert first is same is not renewed
 
 
 def test_limits_and_the_fraction_change_at_run_time(rig):

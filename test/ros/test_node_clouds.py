@@ -81,7 +81,10 @@ def test_dual_returns_are_not_kept_twice(rig):
     points = make_points(DRIVERS["hesai"][0], size=2 * K)
     for axis in "xyz":
         points[axis][1::2] = points[axis][::2]
-    assert len(set(reduce(rig, points) // 2)) == K
+    kept = reduce(rig, points)
+    assert len(set(kept // 2)) == K
+    assert kept[-1] == len(points) - 1
+    assert len(reduce(rig, points[:50])) == 50  # With room for both, both are kept.
 
 
 @pytest.mark.parametrize("is_dense", [True, False])
