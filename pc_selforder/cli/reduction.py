@@ -70,7 +70,7 @@ class Reduction:
         with open_cloud(source, self._reading) as cloud:
             points, unit = outline_in_metres(cloud)
         remarks = [f"Scaled {unit} to metres, for the selection only"] if unit else []
-        fields = {name.lower(): name for name in points.dtype.names or ()}
+        fields = {name.lower(): name for name in points.dtype.names or () if points[name].ndim == 1}
         times = (points[fields[name]] for name in (*TIME_FIELDS, "gps_time") if name in fields)
         with naming("reduce", source):
             outputs = self._reduce(points, next(times, None))

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from pc_selforder.io.pointcloud2 import AXES
-from pc_selforder.io.records import Cloud, Reading, join_fields
+from pc_selforder.io.records import SURPLUS, Cloud, Reading, join_fields
 
 _PIECE_POINTS = 500_000
 _POINTWISE = b"\1\0"  # The first field of LASzip's record. lazrs panics on this compressor.
@@ -92,20 +92,27 @@ def read_las(path: Path, reading: Reading) -> Cloud:
         header = laspy.LasHeader.read_from(file, read_evlrs=True)
     reading.admit(header.point_count)
     records = {_key(record): record for record in [*header.vlrs, *(header.evlrs or [])]}
+    unread = ["the waveforms"] * _has_waveforms(header)
+    unread += ["the spatial index"] * any(key in records for key in _INDEXES)
     if not header.are_points_compressed:
-        held = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
-        if held < header.point_count:
+        if (held := _room_for_points(header, path.stat().st_size)) < header.point_count:
             raise ValueError(f"it is truncated: {held} of {header.point_count} points")
+        unread += [SURPLUS] * (held > header.point_count)
     elif _LASZIP in records and records[_LASZIP].record_data.startswith(_POINTWISE):
         raise ValueError(
             "it is compressed as LASzip 1 did it, which lazrs cannot read; convert it with "
             "`laszip -i IN.laz -o OUT.las` or `pdal translate`"
         )
-    unread = ["the waveforms"] * _has_waveforms(header)
-    unread += ["the spatial index"] * any(key in records for key in _INDEXES)
     has_records = bool(records.keys() - {_LASZIP, *_INDEXES})
     native = ["the LAS header" + " and its records, such as the coordinate system" * has_records]
     return Survey(path, header, native=native, unread=unread, unit_m=_unit_m([*records.values()]))
+
+
+def _room_for_points(header: Any, file_bytes: int) -> int:
+    first = header.offset_to_point_data
+    later = header.start_of_first_evlr, header.start_of_waveform_data_packet_record
+    end = min([file_bytes, *(start for start in later if start >= first)])
+    return (end - first) // header.point_format.size
 
 
 def _key(record: Any) -> tuple[str, int]:

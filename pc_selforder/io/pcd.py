@@ -30,6 +30,7 @@ from pc_selforder.io.records import (
 Header = dict[str, list[str]]
 
 _KEYS = ("FIELDS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "POINTS", "DATA")
+_ENCODINGS = ("ascii", "binary", "binary_compressed")
 _PADDING = "_"
 _IDENTITY = (0, 0, 0, 1, 0, 0, 0)
 _SIGNATURE = b".PCD"  # How the comment that opens most files begins.
@@ -101,6 +102,10 @@ def _read_header(file: BinaryIO) -> tuple[Header, list[bytes]]:
     for key in "SIZE", "COUNT", "WIDTH", "HEIGHT", "POINTS":
         if not all(map(str.isdecimal, header.get(key, []))):
             raise ValueError(f"its {key} is {' '.join(header[key])}; expected whole numbers")
+    if header["DATA"][0] not in _ENCODINGS:
+        raise ValueError(f"its DATA is {header['DATA'][0]}; expected {', '.join(_ENCODINGS)}")
+    if len(header.get("VIEWPOINT", _IDENTITY)) != len(_IDENTITY):
+        raise ValueError(f"its VIEWPOINT is {' '.join(header['VIEWPOINT'])}; expected 7 numbers")
     header.setdefault("POINTS", [str(int(header["WIDTH"][0]) * int(header["HEIGHT"][0]))])
     # A field with COUNT 0 takes no room, and pypcd4 refuses it.
     present = [int(count) > 0 for count in header["COUNT"]]

@@ -12,6 +12,8 @@ import numpy as np
 from pc_selforder.geometry.cloud import check_size
 from pc_selforder.io.pointcloud2 import AXES
 
+SURPLUS = "what follows the points that the header declares"
+
 # The letters are those of nan and infinity.
 _NO_NUMBER = re.compile(rb"[^-+.0-9eE \nnaiftyNAIFTY]")
 _FILLER = b"\0\x1a \t\r\n"  # PCL pads with zeros, and old Windows tools end text with Ctrl-Z.
@@ -149,7 +151,7 @@ def text_table(rows: list[list[bytes]], count: int, columns: int) -> bytes:
 def surplus(rest: bytes | list[list[bytes]]) -> list[str]:
     """A name for the bytes or lines that follow the declared points, unless they are filler."""
     is_filler = not (rest.strip(_FILLER) if isinstance(rest, bytes) else rest)
-    return [] if is_filler else ["what follows the points that the header declares"]
+    return [] if is_filler else [SURPLUS]
 
 
 def _quote(number: int, words: list[bytes]) -> str:

@@ -50,8 +50,8 @@ def read_scans(
     sources = _sources(Path(path))
     if limit is not None and limit < len(sources):
         sources = [sources[step * len(sources) // limit] for step in range(limit)]
+    # Each source has its share of the limit, so that the last ones are reached too.
     count = len(sources)
-    # Each source's share of the limit, so that the last ones are reached too.
     shares = [limit and (n + 1) * limit // count - n * limit // count for n in range(count)]
     scans = (_scans(s, topic, share, reading) for s, share in zip(sources, shares, strict=True))
     return islice(chain.from_iterable(scans), limit)

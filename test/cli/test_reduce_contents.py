@@ -139,6 +139,9 @@ def test_points_beyond_the_declared_and_a_viewpoint_are_named(command, tmp_path)
     output = command("reduce", "a.pcd", "b.ply")
     assert "Left out the viewpoint (a.pcd)" in output
     assert "Left out what follows the points" in output
+    survey().write("a.las")
+    patched(tmp_path / "a.las", struct.pack("<Q", 1200), struct.pack("<Q", 900))
+    assert "Left out what follows the points" in command("reduce", "a.las", "b.las")
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian", "binary_big_endian"])

@@ -200,14 +200,16 @@ def test_a_burst_and_a_pause_move_neither_the_spread_nor_the_rate(tmp_path, name
 @pytest.mark.parametrize("name", ["out", "out.mcap"])
 def test_a_full_disk_is_one_line_and_leaves_nothing(command, tmp_path, name):
     source, limits = record(tmp_path / "in"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    packed = record(tmp_path / "packed", compressed=True)
     command("reduce", source, "whole")  # So that nothing is left to compile.
     resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, limits[1]))
     try:
         error = command("reduce", source, name, fails=True)
+        assert "TMPDIR" in command("reduce", packed, name, fails=True)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert error.startswith(f"pc-selforder reduce: cannot write {name}: ")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "whole"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "packed", "whole"]
 
 
 def test_a_folder_of_bags_says_what_to_do(command, tmp_path):

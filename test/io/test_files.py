@@ -131,6 +131,8 @@ def test_ascii_columns_may_be_separated_by_any_white_space(read):
         (pcd_bytes(make_cloud(), "binary", FIELDS="a b z ring stamp"), "found a b z ring stamp"),
         (pcd_bytes(make_cloud(), "binary", SIZE="4 4"), "5 FIELDS but 2 SIZE"),
         (pcd_bytes(make_cloud(), "binary", SIZE="4 4 4 3 8"), "does not match its header"),
+        (pcd_bytes(make_cloud(), "binary", DATA="zip"), "DATA is zip"),
+        (pcd_bytes(make_cloud(), "binary", VIEWPOINT="0 0"), "VIEWPOINT is 0 0"),
         (pcd_bytes(make_cloud(), "binary", WIDTH=None, POINTS=None), "neither POINTS nor WIDTH"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

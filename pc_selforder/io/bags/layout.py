@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any
+from typing import IO, Any
 
 from pc_selforder.io.bags.description import METADATA, parse_description
 from pc_selforder.io.files import is_cloud, listing, visible_files
@@ -66,6 +67,18 @@ def layout_of(path: Path) -> Layout:
     if others := sorted(p for p in path.iterdir() if p.name not in used and p.name[0] != "."):
         layout.remarks.append(f"Left out what is no part of the bag: {listing(others, path)}.")
     return layout
+
+
+def temporary_copy(content: IO[bytes], path: Path) -> Path:
+    """For a file that cannot be read where or as it is. A bag is often larger than TMPDIR."""
+    try:
+        with path.open("wb") as file:
+            shutil.copyfileobj(content, file)
+    except OSError as error:
+        raise OSError(
+            f"copying it to {path.parent} failed ({error.strerror}); TMPDIR names another place"
+        ) from error
+    return path
 
 
 def _storage_files(folder: Path) -> list[Path]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +16,7 @@ import numpy as np
 
 from pc_selforder.io.bags.channels import Channel, Record, Storage
 from pc_selforder.io.bags.description import METADATA
-from pc_selforder.io.bags.layout import MCAP, ROS1, SQLITE, ZSTD, kind_of, layout_of
+from pc_selforder.io.bags.layout import MCAP, ROS1, SQLITE, ZSTD, kind_of, layout_of, temporary_copy
 from pc_selforder.io.files import naming
 
 _BATCH_BYTES = 16 * 2**20
@@ -151,10 +150,8 @@ def _name_and_type(channel: Channel) -> str:
 def _unpacked(file: Path, stack: ExitStack) -> Path:
     import zstandard
 
-    plain = Path(stack.enter_context(TemporaryDirectory()), file.stem)
-    with zstandard.open(file, "rb") as packed, plain.open("wb") as output:
-        shutil.copyfileobj(packed, output)
-    return plain
+    with zstandard.open(file, "rb") as packed:
+        return temporary_copy(packed, Path(stack.enter_context(TemporaryDirectory()), file.stem))
 
 
 def _counted(storage: Storage) -> Iterator[Any]:

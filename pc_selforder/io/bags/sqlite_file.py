@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -15,7 +14,7 @@ from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
 
 from pc_selforder.io.bags.channels import QOS, TYPE_HASH, Channel, Record, Schema
 from pc_selforder.io.bags.description import VERSION, dump_description, parse_description
-from pc_selforder.io.bags.layout import JOURNALS
+from pc_selforder.io.bags.layout import JOURNALS, temporary_copy
 
 
 class SqliteStorage:
@@ -70,7 +69,8 @@ def _connect(path: Path, stack: ExitStack) -> sqlite3.Connection:
     # After a power cut the last scans are only in the journal. SQLite writes as it recovers them.
     folder = stack.enter_context(TemporaryDirectory())
     for file in path, *journals:
-        shutil.copyfile(file, Path(folder, file.name))
+        with file.open("rb") as content:
+            temporary_copy(content, Path(folder, file.name))
     return sqlite3.connect(Path(folder, path.name), check_same_thread=False)
 
 
