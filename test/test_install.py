@@ -43,7 +43,7 @@ def test_the_installer_fits_the_computer(computer, capsys, tegra, cuda, wanted, 
     computer(tegra, cuda)
     install.main(["--dry-run", "--merge-install"])
     steps = [line for line in capsys.readouterr().out.splitlines() if line.startswith("+")]
-    script = "\n".join(steps).replace(str(install.REPOSITORY), "")
+    script = "\n".join(steps).replace(sys.prefix, "").replace(str(install.REPOSITORY), "")
     assert [word for word in [*wanted, "--merge-install"] if word not in script] == []
     assert [word for word in unwanted if word in script] == []
     assert steps[-1].endswith("doctor")
