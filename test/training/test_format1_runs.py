@@ -8,6 +8,8 @@ import torch
 from safetensors.torch import load_file
 
 from pc_selforder import Reducer
+from pc_selforder.model import open_model
+from pc_selforder.networks import CellScorer, EdgeEncoder
 from pc_selforder.simulate import simulate
 from training import pretrain
 
@@ -34,7 +36,11 @@ def test_a_run_stopped_at_step_20_of_23_reaches_the_same_weights(resumed):
         assert (weights[name] - expected).norm() < 0.01 * (before - expected).norm()
 
 
-def test_the_robots_run_keeps_its_scorer_and_takes_its_encoders_last_step(resumed):
+def test_the_robots_run_keeps_its_scorer_and_takes_its_encoders_last_step(resumed, monkeypatch):
+    """Even where new networks read other statistics than they did then."""
+    for network in (CellScorer, EdgeEncoder):
+        *shape, statistics = network.__init__.__defaults__
+        monkeypatch.setattr(network.__init__, "__defaults__", (*shape, statistics[:5]))
     stopped = load_file("lidar.run/scorer/checkpoint.safetensors")
     before = {name: weight.clone() for name, weight in load_file(ENCODER).items()}
     for name, weight in resumed("lidar").items():
@@ -42,6 +48,9 @@ def test_the_robots_run_keeps_its_scorer_and_takes_its_encoders_last_step(resume
     weights = load_file("lidar/encoder.safetensors").items()
     moved = max((weight - before[f"encoder.{name}"]).abs().max() for name, weight in weights)
     assert 0 < moved < 1e-4
+    released = open_model(str(Path(__file__).parents[1] / "golden" / "model_format1")).manifest
+    for name in ("scorer", "encoder"):
+        assert open_model("./lidar").manifest[name]["statistics"] == released[name]["statistics"]
     scan = simulate(0, "street", "spin16").xyz
     assert (
         len(Reducer(100, backend="cpu", model=Path("lidar").resolve()).select(scan).indices) == 100

@@ -16,6 +16,7 @@ from training.budget import Budget
 from training.prepare import Examples, prepare
 from training.robot import cells, views
 from training.robot.features import SceneFeatures
+from training.robot.inputs import pinned_statistics
 from training.robot.scoring import CellScoring
 from training.run import Run
 from training.schedule import Schedule
@@ -40,15 +41,17 @@ def _joined(made: Examples, join: Callable[..., np.ndarray]) -> dict[str, Tensor
 
 
 def _begin(
-    kind: Any, name: str, settings: Settings, start: Model | None, seed: int
+    kind: Any, name: str, settings: Settings, start: Model | None, run: Run
 ) -> tuple[Any, Settings]:
     """The network to train, and its own settings."""
     own = settings[name]
-    torch.manual_seed(seed)
-    if start is None:
-        return kind(**own["shape"]), own
-    schedule = own["schedule"] | {"learning_rate": ONWARD_RATE * own["schedule"]["learning_rate"]}
-    return load_network(start, name), own | {"schedule": schedule}
+    torch.manual_seed(run.args.seed)
+    network: Any = load_network(start, name) if start else kind(**own["shape"])
+    statistics = pinned_statistics(run, name, network.statistics)
+    if statistics != network.statistics:  # The run is older, and its checkpoint has the weights.
+        network = kind(**own["shape"], statistics=statistics)
+    rate = own["schedule"]["learning_rate"] * (ONWARD_RATE if start else 1)
+    return network, own | {"schedule": own["schedule"] | {"learning_rate": rate}}
 
 
 def fit_scorer(scorer: Any, make: Make, own: Settings, run: Run, budget: Budget) -> None:
@@ -60,7 +63,7 @@ def fit_scorer(scorer: Any, make: Make, own: Settings, run: Run, budget: Budget)
 def train_scorer(
     settings: Settings, files: list[Path], start: Model | None, run: Run, budget: Budget
 ) -> CellScorer:
-    scorer, own = _begin(CellScorer, "scorer", settings, start, run.args.seed)
+    scorer, own = _begin(CellScorer, "scorer", settings, start, run)
     fit_scorer(
         scorer, partial(cells.scan_examples, files, settings["real_share"]), own, run, budget
     )
@@ -76,7 +79,7 @@ def train_encoder(
     budget: Budget,
 ) -> EdgeEncoder:
     """`scorer` is the ONNX file that will choose the encoder's points on the robot."""
-    encoder, own = _begin(EdgeEncoder, "encoder", settings, start, run.args.seed)
+    encoder, own = _begin(EdgeEncoder, "encoder", settings, start, run)
     make = partial(views.scan_pairs, files, settings["real_share"], scorer, settings["gain"])
     made = prepare(make, own["scans"], run.args.seed + 1, "encoder's scans", budget)
     examples, schedule = _joined(made, np.stack), Schedule(**own["schedule"])
