@@ -37,6 +37,10 @@ def cell_numbers(cells: np.ndarray) -> np.ndarray:
     return np.unique(cell_keys(cells), return_inverse=True)[1]
 
 
+def whole_scan(xyz: np.ndarray, budget: int) -> np.ndarray:
+    return np.arange(len(xyz))
+
+
 def random(xyz: np.ndarray, budget: int) -> np.ndarray:
     return np.random.default_rng(len(xyz)).permutation(len(xyz))[:budget]
 

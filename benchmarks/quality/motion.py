@@ -8,7 +8,7 @@ from kiss_icp.config import load_config
 from kiss_icp.kiss_icp import KissICP
 from sklearn.metrics import pairwise_distances_argmin
 
-from .methods import OURS, VOXEL, Select, kept_mask, reducer
+from .methods import OURS, VOXEL, Select, kept_mask, reducer, whole_scan
 from .run import Run
 from .scans import Scan, drive
 from .tables import Table, against_budget, percent
@@ -33,7 +33,7 @@ def _moves(poses: list[np.ndarray]) -> np.ndarray:
 
 def _drift_cm(scans: list[Scan], select: Select, budget: int) -> float:
     truth, errors_m = _moves([scan.pose for scan in scans]), []
-    for mount in range(MOUNTS if budget else 1):  # Whole scans are the same from any mount.
+    for mount in range(1 if select is whole_scan else MOUNTS):
         config = load_config(None)
         config.data.deskew = False
         odometry, poses = KissICP(config), []

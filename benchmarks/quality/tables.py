@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from tabulate import tabulate
 from tqdm import tqdm
 
-from .methods import Select
+from .methods import Select, whole_scan
 from .run import Run
 
 Row = dict[str, float]
@@ -32,7 +32,7 @@ def each(selectors: dict[str, Select], measure: Callable[[Select], Row]) -> Tabl
 def _cell(value: float) -> str:
     if np.isnan(value):
         return ""
-    decimals = 0 if isinstance(value, int) or value >= 100 else 1 if value >= 3 else 2
+    decimals = 0 if value >= 100 or value == 0 else 1 if value >= 3 else 2
     return f"{value:,.{decimals}f}"
 
 
@@ -59,7 +59,7 @@ def against_budget(
         run.selectors(usual_methods),
         lambda select: {name: measure(select, k) for name, k in zip(columns, budgets, strict=True)},
     )
-    whole = measure(lambda xyz, _: np.arange(len(xyz)), 0)
+    whole = measure(whole_scan, budgets[-1])
     if run.picture:
         _chart(title, budgets, table, whole).savefig(run.picture, dpi=110)
     return table | {WHOLE: {columns[-1]: whole}}
