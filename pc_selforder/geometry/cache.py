@@ -21,7 +21,7 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 
-from pc_selforder.io.disk import has_room
+from .disk import has_room
 
 GEOMETRY = Path(__file__).parent
 DIGEST_BYTES = hashlib.sha256().digest_size

@@ -15,7 +15,7 @@ from rclpy.logging import get_logging_directory
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from pc_selforder.io.disk import has_room
+from pc_selforder.geometry.disk import has_room
 from pc_selforder.ros.dds import allow_large_messages
 
 _POLL_S = 0.1
