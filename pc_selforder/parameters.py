@@ -45,6 +45,10 @@ def _choice(name: str, choices: tuple[str, ...], help: str, *, live: bool = Fals
     return Parameter(name, str, choices[0], words, help, choices.__contains__, live)
 
 
+def _switch(name: str, help: str) -> Parameter:
+    return Parameter(name, bool, False, "true or false", help)
+
+
 def _distance(name: str, help: str) -> Parameter:
     return Parameter(name, float, 0.0, "metres, 0 or more", help, lambda m: m >= 0, live=True)
 
@@ -91,9 +95,11 @@ REDUCER_PARAMETERS = (
         tuple,
         (0.0, 0.0, 1.0),
         "three finite numbers, not all zero",
-        "Which way is up in the cloud's frame. Mounts within about 20 degrees of it are levelled.",
+        "Which way is up in the cloud's frame. Ground within 45 degrees of it is found.",
         lambda up: len(up) == 3 and any(up),
     ),
+    _switch("denoise", "Whether rain, snow, dust and reflections count as invalid points."),
+    _switch("drop_ground", "Whether the whole budget goes to what is not ground."),
     _count("max_points", 20_000_000, "A cloud with more points than this is refused."),
 )
 

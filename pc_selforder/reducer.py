@@ -11,7 +11,12 @@ import numpy as np
 
 from pc_selforder.backends.choice import open_backend
 from pc_selforder.backends.interface import Setup
+from pc_selforder.backends.request import Request
 from pc_selforder.geometry.cloud import valid_rows, xyz_of
+from pc_selforder.geometry.frame import upright
+from pc_selforder.geometry.jit import Scratch
+from pc_selforder.geometry.surface import GROUND, NOISE, classify
+from pc_selforder.geometry.survey import survey
 from pc_selforder.model import open_model
 from pc_selforder.parameters import PARAMETERS, check
 
@@ -23,6 +28,7 @@ class Result:
     indices: np.ndarray  # (K,) int64 rows of the cloud, best first
     scores: np.ndarray  # (K,) float32 in [0, 1]
     features: np.ndarray | None = None  # (K, D) float32
+    floor_found: bool = True  # If not, the points cover the cloud, but few may be on objects.
 
 
 class Reducer:
@@ -42,14 +48,18 @@ class Reducer:
         up: Sequence[float] = PARAMETERS["up"].default,
         max_points: int = PARAMETERS["max_points"].default,
         device: int = PARAMETERS["device"].default,
+        denoise: bool = False,
+        drop_ground: bool = False,
     ) -> None:
+        self.up, self.denoise, self.drop_ground = up, denoise, drop_ground
         self.points, self._features = points, check("features", features)
         self._max_points = check("max_points", max_points)
         self._model = open_model(check("model", "" if model is None else model))
         self.gain = 0 if gain is None else gain
-        setup = Setup(self._model, check("up", up), self._features, check("device", device))
+        setup = Setup(self._model, self._features, check("device", device))
         self._backend = open_backend(check("backend", backend), setup)
         self._lock, self._kept = threading.RLock(), 0
+        self._ground_scratch = Scratch()  # Its own, so that `describe` still finds its selection.
 
     def __call__(self, cloud: Any) -> Result:
         """Reduce (N, 3+) floats with x, y, z first, or a structured array with fields x, y, z."""
@@ -57,19 +67,31 @@ class Reducer:
             result = self.select(cloud)
             return replace(result, features=self.describe()) if self._features else result
 
-    def select(self, cloud: Any, keep: int | None = None) -> Result:
+    def select(self, cloud: Any, keep: Sequence[int] = ()) -> Result:
         """The result without its features, for callers who want the points first.
 
-        The row `keep` takes the last rank, unless it has earned one.
+        Of the rows `keep`, the first that is not dropped as noise or ground takes the last rank,
+        unless it has earned one.
         """
         xyz = xyz_of(cloud, self._max_points)
-        if keep is not None and not _is_valid_row(xyz, keep):
-            raise ValueError(f"keep must be a valid row of a cloud on the host, but is {keep}")
+        if not all(_is_valid_row(xyz, row) for row in keep):
+            raise ValueError(f"keep must be valid rows of a cloud on the host, but is {keep}")
         with self._lock:
             self._kept = 0
-            result = Result(*self._backend.select(xyz, self._points, self._gain, keep))
-            self._kept = len(result.indices)
-            return result
+            unwanted = NOISE * self._denoise | GROUND * self._drop_ground
+            request = Request(self._points, self._gain, self._mount, unwanted, keep)
+            rows, scores, floor_found = self._backend.select(xyz, request)
+            self._kept = len(rows)
+            return Result(rows, scores, floor_found=floor_found)
+
+    def ground(self, cloud: Any) -> np.ndarray:
+        """(N,) bool: the rows that lie on the ground or a floor. It runs on the CPU."""
+        xyz = xyz_of(cloud, self._max_points)
+        if not isinstance(xyz, np.ndarray):
+            raise ValueError("the cloud is on a GPU, but ground reads host memory; copy it over")
+        with self._lock:
+            surveyed = survey(xyz, self._mount, self._ground_scratch)
+            return classify(xyz, surveyed, self._ground_scratch) == GROUND
 
     def describe(self) -> np.ndarray:
         """(K, D) float32 features of the latest selection."""
@@ -87,8 +109,11 @@ class Reducer:
         # A small space reaches the finer grids, and a budget past its repeats the leftovers.
         cloud = np.random.default_rng(0).uniform(1, 2, (512, 3)).repeat(2, axis=0)
         with self._lock:
-            for dtype, budget in product((np.float64, np.float32), (len(cloud), 128)):
-                self._backend.select(cloud.astype(dtype), budget, self._gain)
+            for dtype, budget, unwanted in product(
+                (np.float64, np.float32), (len(cloud), 128), (NOISE, 0)
+            ):
+                request = Request(budget, self._gain, unwanted=unwanted)
+                self._backend.select(cloud.astype(dtype), request)
                 if self._features:
                     self._backend.describe()
             self._kept = 0
@@ -108,6 +133,31 @@ class Reducer:
     @gain.setter
     def gain(self, value: float) -> None:
         self._gain: float = check("gain", value) or self._model.gain
+
+    @property
+    def up(self) -> Sequence[float]:
+        return self._up
+
+    @up.setter
+    def up(self, value: Sequence[float]) -> None:
+        up = check("up", value)
+        self._up, self._mount = up, upright(up)
+
+    @property
+    def denoise(self) -> bool:
+        return self._denoise
+
+    @denoise.setter
+    def denoise(self, value: bool) -> None:
+        self._denoise: bool = check("denoise", value)
+
+    @property
+    def drop_ground(self) -> bool:
+        return self._drop_ground
+
+    @drop_ground.setter
+    def drop_ground(self, value: bool) -> None:
+        self._drop_ground: bool = check("drop_ground", value)
 
     @property
     def backend(self) -> str:

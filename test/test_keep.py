@@ -18,14 +18,16 @@ def test_a_kept_row_displaces_the_worst_and_has_its_own_score(model):
     place = next(i for i in np.argsort(-everything.scores) if everything.indices[i] not in plain)
     row = everything.indices[place]
 
-    result = reducer.select(XYZ, keep=row)
+    result = reducer.select(XYZ, keep=[row])
     assert list(result.indices) == [*plain[:-1], row]
     assert result.scores[-1] == everything.scores[place] > 0
-    assert np.array_equal(reducer.describe(), reducer._backend.describe_rows(XYZ, result.indices))
-    assert np.array_equal(reducer.select(XYZ, keep=plain[3]).indices, plain)
+    assert np.array_equal(
+        reducer.describe(), reducer._backend.describe_rows(XYZ, result.indices, np.eye(3))
+    )
+    assert np.array_equal(reducer.select(XYZ, keep=plain[3:5]).indices, plain)
 
 
 @pytest.mark.parametrize("row", [-2, 0, 3])
 def test_only_a_valid_row_can_be_kept(row):
-    with pytest.raises(ValueError, match="keep must be a valid row"):
-        Reducer(backend="cpu").select(np.array([[np.nan, 0, 0], [1, 2, 3], [4, 5, 6]]), keep=row)
+    with pytest.raises(ValueError, match="keep must be valid rows"):
+        Reducer(backend="cpu").select(np.array([[np.nan, 0, 0], [1, 2, 3], [4, 5, 6]]), keep=[row])

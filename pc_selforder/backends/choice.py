@@ -11,6 +11,8 @@ from pc_selforder.backends.gpu import engine
 from pc_selforder.backends.gpu.names import gpu_name
 from pc_selforder.backends.gpu.packages import GPU_BACKENDS, hint
 from pc_selforder.backends.interface import Backend, Setup
+from pc_selforder.backends.request import Picked, Request
+from pc_selforder.geometry.surface import GROUND, NOISE
 
 NEEDS = {"tensorrt": ("numba_cuda", "pycuda"), "cuda": ("numba_cuda", "torch")}
 CHECK_BUDGET = 2048
@@ -27,15 +29,17 @@ def check_scan() -> np.ndarray:
 
 def self_check(backend: Backend, setup: Setup) -> None:
     """Reduce a built-in scan, and raise unless the CPU agrees."""
-    cpu, xyz, gain = setup.cpu(), check_scan(), setup.model.gain
-    rows = backend.select(xyz, CHECK_BUDGET, gain)[0]
-    shared = np.isin(cpu.select(xyz, CHECK_BUDGET, gain)[0], rows).mean()
-    if len(rows) != CHECK_BUDGET or shared < 0.99:
-        raise RuntimeError(
-            f"its self-check kept only {shared:.1%} of the points that the CPU keeps"
-        )
+    cpu, xyz = setup.cpu(), check_scan()
+    for unwanted in GROUND | NOISE, 0:
+        request = Request(CHECK_BUDGET, setup.model.gain, unwanted=unwanted)
+        rows = backend.select(xyz, request).rows
+        shared = np.isin(cpu.select(xyz, request).rows, rows).mean()
+        if len(rows) != CHECK_BUDGET or shared < 0.99:
+            raise RuntimeError(
+                f"its self-check kept only {shared:.1%} of the points that the CPU keeps"
+            )
     if setup.features:
-        found, expected = backend.describe(), cpu.describe_rows(xyz, rows)
+        found, expected = backend.describe(), cpu.describe_rows(xyz, rows, request.mount)
         cosine = np.mean(
             (found * expected).sum(1)
             / np.linalg.norm(found, axis=1)
@@ -73,7 +77,7 @@ def _on_device(device: Any, setup: Setup) -> Backend:
 
     backend, model = setup.cpu(), setup.model
     if model.sorter == "pyramid":
-        return GpuBackend(device, backend, setup.up, model)
+        return GpuBackend(device, backend, model)
     scorer = GpuPointScorer(device, model.manifest["scorer"]["shape"]["features"])
     backend.score_with(device.name, scorer, engine.POINTNET_ROWS)
     return backend
@@ -109,18 +113,16 @@ class Automatic:
     def name(self) -> str:
         return self._backend.name
 
-    def select(
-        self, xyz: Any, budget: int, gain: float, keep: int | None = None
-    ) -> tuple[Any, Any]:
+    def select(self, xyz: Any, request: Request) -> Picked:
         if self.name != "cpu":
             try:
-                rows, scores = self._backend.select(xyz, budget, gain, keep)
+                picked = self._backend.select(xyz, request)
             except Exception as error:
                 self._leave_gpu(error, xyz)
             else:
-                self._latest = xyz, rows
-                return rows, scores
-        return self._backend.select(xyz, budget, gain, keep)
+                self._latest = xyz, picked.rows, request.mount
+                return picked
+        return self._backend.select(xyz, request)
 
     def describe(self) -> Any:
         if self.name != "cpu":
@@ -130,8 +132,8 @@ class Automatic:
                 return self._leave_gpu(error, self._latest[0]).describe_rows(*self._latest)
         return self._backend.describe()
 
-    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return self._backend.describe_rows(xyz, rows)
+    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray, mount: np.ndarray) -> np.ndarray:
+        return self._backend.describe_rows(xyz, rows, mount)
 
     def _leave_gpu(self, error: Exception, xyz: Any) -> Any:
         if not isinstance(xyz, np.ndarray):

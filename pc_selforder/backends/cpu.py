@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from pc_selforder.backends.request import Picked, Request
 from pc_selforder.geometry import describe, sorter
-from pc_selforder.geometry.columns import Columns, build_columns
-from pc_selforder.geometry.finer import cells_at, enclosing_cells, finer_grid, locate_rows
-from pc_selforder.geometry.frame import level_frame, upright
+from pc_selforder.geometry.cloud import valid_rows
+from pc_selforder.geometry.finer import cells_at, finer_grid, inherit_cells, locate_rows
+from pc_selforder.geometry.frame import floor_found
 from pc_selforder.geometry.graph import neighbour_graph
 from pc_selforder.geometry.grid import VALID, build_grid
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.geometry.leftovers import leftovers
 from pc_selforder.geometry.pyramid import build_pyramid
+from pc_selforder.geometry.surface import sift
+from pc_selforder.geometry.survey import Survey, survey
 from pc_selforder.inference.chunks import encode_in_chunks
 
 Network = Callable[..., Any]
@@ -23,64 +26,56 @@ BATCH = 16384  # cells scored at once, which bounds the memory that a huge cloud
 class CpuBackend:
     name = "cpu"
 
-    def __init__(
-        self, scorer: Network, encoder: Network | None = None, up: tuple[float, ...] = (0, 0, 1)
-    ) -> None:
-        self._scorer, self._encoder = scorer, encoder
-        self._mount, self._scratch = upright(up), Scratch()
+    def __init__(self, scorer: Network, encoder: Network | None = None) -> None:
+        self._scorer, self._encoder, self._scratch = scorer, encoder, Scratch()
 
-    def select(
-        self, xyz: np.ndarray, budget: int, gain: float, keep: int | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def select(self, xyz: np.ndarray, request: Request) -> Picked:
         if not isinstance(xyz, np.ndarray):
             raise ValueError(
                 "the cloud is on a GPU, but the back end in use is cpu; copy it to the host"
             )
         scratch = self._scratch
-        frame = level_frame(xyz, self._mount, scratch)
-        grid = build_grid(xyz, frame, 0, scratch)
-        columns, shortlist = build_columns(grid, scratch)
-        cell_scores = fine_scores = self._score_cells(columns, shortlist)
-        budget = min(budget, int(grid.counts[VALID]))
-        fine = finer_grid(xyz, frame, grid, budget, scratch)
-        if fine is not grid:
-            fine_scores = cell_scores[enclosing_cells(fine, grid)]
-        pyramid = build_pyramid(fine, scratch)
-        rows, scores = sorter.best_candidates(pyramid, fine_scores, gain, budget, len(xyz), scratch)
+        frame, grid, columns, _ = surveyed = survey(xyz, request.mount, scratch)
+        cell_scores = scores = self._score_cells(surveyed)
+
+        choice = grid
+        if request.unwanted:
+            xyz = sift(xyz, surveyed, request.unwanted, scratch)
+            choice = build_grid(xyz, frame, 0, scratch, "fine ")
+        budget = min(request.budget, int(choice.counts[VALID]))
+        choice = finer_grid(xyz, frame, choice, budget, scratch)
+        if choice is not grid:
+            scores = cell_scores[inherit_cells(choice, grid, columns)]
+        pyramid, lone = build_pyramid(choice, scratch), choice.summary["lone"]
+        rows, scores = sorter.best_candidates(
+            pyramid, scores, lone, request.gain, budget, len(xyz), scratch
+        )
+
         if len(rows) < budget:
             rest = leftovers(xyz, rows, budget - len(rows), scratch)
             cells = cells_at(locate_rows(xyz, rest, frame), grid)
-            rows, scores = (
-                np.concatenate([rows, rest]),
-                np.concatenate([scores, cell_scores[cells]]),
-            )
-        if keep is not None and keep not in rows:
-            rows[-1] = keep
+            rows, scores = np.append(rows, rest), np.append(scores, cell_scores[cells])
+        if (kept := first_valid(xyz, request)) is not None and kept not in rows:
+            rows[-1] = kept
             scores[-1:] = cell_scores[cells_at(locate_rows(xyz, rows[-1:], frame), grid)]
         if self._encoder:
-            self._latest = locate_rows(xyz, rows, frame), grid, columns
-        return rows, scores
+            self._latest = locate_rows(xyz, rows, frame), surveyed
+        return Picked(rows, scores, floor_found(frame))
 
     def describe(self) -> np.ndarray:
         assert self._encoder is not None
-        spots, grid, columns = self._latest
-        described = describe.point_statistics(spots, grid, columns, self._scratch)
+        spots, surveyed = self._latest
+        described = describe.point_statistics(spots, surveyed.grid, surveyed.columns, self._scratch)
         graph = neighbour_graph(spots, self._scratch)
         return encode_in_chunks(self._encoder, described, graph, spots)
 
-    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Features for a selection that another back end made."""
-        frame = level_frame(xyz, self._mount, self._scratch)
-        grid = build_grid(xyz, frame, 0, self._scratch)
-        self._latest = (
-            locate_rows(xyz, rows, frame),
-            grid,
-            build_columns(grid, self._scratch)[0],
-        )
+    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray, mount: np.ndarray) -> np.ndarray:
+        surveyed = survey(xyz, mount, self._scratch)
+        self._latest = locate_rows(xyz, rows, surveyed.frame), surveyed
         return self.describe()
 
-    def _score_cells(self, columns: Columns, shortlist: np.ndarray) -> np.ndarray:
-        scratch = self._scratch
+    def _score_cells(self, surveyed: Survey) -> np.ndarray:
+        scratch, columns, shortlist = self._scratch, surveyed.columns, surveyed.shortlist
         scores = scratch("cell scores", np.float32, len(columns.cells))
         scores.fill(0)
         pooled = describe.pool_columns(columns, shortlist, scratch)
@@ -89,3 +84,8 @@ class CpuBackend:
             answers = self._scorer(describe.cell_statistics(columns, pooled, batch, scratch))
             sorter.record_scores(batch, answers.ravel(), scores)
         return scores
+
+
+def first_valid(xyz: np.ndarray, request: Request) -> int | None:
+    """The row of `request.keep` that is sure of a place, in a cloud that has been sifted."""
+    return next((row for row in request.keep if len(valid_rows(xyz[row : row + 1]))), None)

@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from pc_selforder.backends.cpu import CpuBackend, Network
+from pc_selforder.backends.cpu import CpuBackend, Network, first_valid
 from pc_selforder.backends.cpu_networks import open_network
+from pc_selforder.backends.request import Picked, Request
 from pc_selforder.geometry.cloud import valid_rows
-from pc_selforder.geometry.frame import level_frame, upright
+from pc_selforder.geometry.frame import floor_found, level_frame
 from pc_selforder.geometry.jit import Scratch
+from pc_selforder.geometry.surface import sift
+from pc_selforder.geometry.survey import survey
 from pc_selforder.model import Model
 
 CHUNK = 256  # points at once: their features then stay in the cache
@@ -38,45 +41,47 @@ class SelfOrderingBackend:
 
     name = "cpu"
 
-    def __init__(self, model: Model, up: tuple[float, ...], features: bool) -> None:
+    def __init__(self, model: Model, features: bool) -> None:
         self._scorer: Network = open_network(model, "scorer")
         self._chunk = CHUNK
         self._width = model.manifest["scorer"]["shape"]["features"]
         self._encoder = open_network(model, "encoder") if features else None
         self._encoder_entry = model.manifest["encoder"]
-        self._on_grid = CpuBackend(self._scorer, self._encoder, up)
-        self._mount, self._scratch = upright(up), Scratch()
+        self._on_grid = CpuBackend(self._scorer, self._encoder)
+        self._scratch = Scratch()
 
     def score_with(self, name: str, scorer: Network, chunk: int) -> None:
         """Become the back end `name`, whose `scorer` takes `chunk` points at once."""
         self.name, self._scorer, self._chunk = name, scorer, chunk
 
-    def select(
-        self, xyz: np.ndarray, budget: int, gain: float, keep: int | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def select(self, xyz: np.ndarray, request: Request) -> Picked:
         if not isinstance(xyz, np.ndarray):
             raise ValueError(
                 "the cloud is on a GPU, but this model reads host memory; copy it over"
             )
-        valid = valid_rows(xyz)
+        mount, scratch = request.mount, self._scratch
+        found = floor_found(level_frame(xyz, mount, scratch))
+        if request.unwanted:
+            xyz = sift(xyz, survey(xyz, mount, scratch), request.unwanted, scratch)
+        valid, keep = valid_rows(xyz), first_valid(xyz, request)
         if not len(valid):
-            return valid, np.empty(0, np.float32)
+            return Picked(valid, np.empty(0, np.float32), found)
         xyz = xyz[valid]
         firsts, position = _distinct(xyz)
-        unit = unit_cloud(xyz[firsts], self._mount, self._scratch)
+        unit = unit_cloud(xyz[firsts], mount, scratch)
         scores = self._score(unit)[position]
         repeated = firsts[position] != np.arange(len(xyz))
-        best = np.lexsort((-scores, repeated))[:budget]
+        best = np.lexsort((-scores, repeated))[: request.budget]
         if keep is not None and keep not in valid[best]:
             best[-1] = np.searchsorted(valid, keep)
-        self._latest = xyz, best, unit[position[best]]
-        return valid[best], scores[best]
+        self._latest = xyz, best, unit[position[best]], mount
+        return Picked(valid[best], scores[best], found)
 
     def describe(self) -> np.ndarray:
         assert self._encoder is not None
-        xyz, best, unit = self._latest
+        xyz, best, unit, mount = self._latest
         if self._encoder_entry["kind"] == "edge-conv":
-            return self._on_grid.describe_rows(xyz, best)
+            return self._on_grid.describe_rows(xyz, best, mount)
         # DGCNN is quadratic, so the points are dealt into clouds of the size that it learned from.
         shape = self._encoder_entry["shape"]
         features = np.empty((len(best), shape["features"]), np.float32)
@@ -87,7 +92,7 @@ class SelfOrderingBackend:
             features[hand::hands] = self._encoder(filled)[0, : len(dealt)]
         return features
 
-    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray, mount: np.ndarray) -> np.ndarray:
         """Features for a selection that another back end made."""
         valid = valid_rows(xyz)
         xyz, best = xyz[valid], np.searchsorted(valid, rows)
@@ -95,7 +100,8 @@ class SelfOrderingBackend:
         self._latest = (
             xyz,
             best,
-            unit_cloud(xyz[firsts], self._mount, self._scratch)[position[best]],
+            unit_cloud(xyz[firsts], mount, self._scratch)[position[best]],
+            mount,
         )
         return self.describe()
 

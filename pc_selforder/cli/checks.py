@@ -11,7 +11,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 
 from pc_selforder.backends.gpu import names, packages
-from pc_selforder.parameters import PARAMETERS, check
+from pc_selforder.parameters import check
 
 _PACKAGES = re.compile(
     r"pc.selforder|(numpy|torch|coverage|packaging|setuptools|safetensors)$|numba|llvmlite"
@@ -64,14 +64,15 @@ def back_end(name: str, model: str, device: int) -> str:
         names.gpu_name(check("device", device))  # Without a GPU, this spares loading numba.
     from pc_selforder.backends import choice
     from pc_selforder.backends.interface import Setup
+    from pc_selforder.backends.request import Request
     from pc_selforder.model import open_model
 
-    setup = Setup(open_model(model), PARAMETERS["up"].default, True, device)
+    setup = Setup(open_model(model), True, device)
     backend = setup.cpu() if name == "cpu" else choice.open_gpu(name, setup, may_build=False)
     xyz, budget, times = choice.check_scan(), choice.CHECK_BUDGET, []
     for _ in range(_TIMED_RUNS):
         start = time.perf_counter()
-        backend.select(xyz, budget, setup.model.gain)
+        backend.select(xyz, Request(budget, setup.model.gain))
         selected = time.perf_counter()
         backend.describe()
         times.append((selected - start, time.perf_counter() - selected))

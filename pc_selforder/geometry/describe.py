@@ -64,7 +64,7 @@ def describe(out: np.ndarray, columns: Columns, c: int, z: int, pooled: np.ndarr
         out[i] = (pooled[i] - rise) * _HEIGHT_SCALES[i]
     for i in range(HEIGHTS, SHARED):
         out[i] = pooled[i]
-    _fill_cell(out, Seen(cell, pooled[CENTRE_X], pooled[CENTRE_Y]))
+    _fill_cell(out, Seen(columns, cell, pooled[CENTRE_X], pooled[CENTRE_Y]))
 
 
 @element
@@ -109,7 +109,7 @@ def _pool_wanted(
 def pool_columns(columns: Columns, chosen: np.ndarray, scratch: Scratch) -> np.ndarray:
     """(columns, POOLED_WIDTH) float32, filled for the columns that hold the `chosen` cells."""
     count = len(columns.near)
-    marks, wanted = scratch("marks", np.uint8, count), scratch("wanted", uint32, count + 1)
+    marks, wanted = scratch("listed", np.uint8, count), scratch("wanted", uint32, count + 1)
     pooled = scratch("pooled", float32, count, POOLED_WIDTH)
     _pool_wanted(chosen, columns, marks, wanted, pooled)
     return pooled

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from .grid import FILLED, HALVINGS, VALID, Grid, build_grid, cell_at
+from .columns import FLAGS, SUNKEN, Columns
+from .grid import FILLED, HALVINGS, VALID, Grid, build_grid, cell_at, sink
 from .jit import Scratch, cloud_kernel, element, float32, int32, int64, kernel, uint32
 from .packing import BIAS, locate, position, rotation_to_units
 
@@ -39,7 +40,7 @@ def finer_grid(
         finer = next_halvings(halvings, filled, before, valid, budget)
         if finer == halvings:
             return grid
-        before, grid = filled, build_grid(xyz, frame, finer, scratch)
+        before, grid = filled, build_grid(xyz, frame, finer, scratch, "fine ")
 
 
 @element
@@ -48,22 +49,27 @@ def _unhalved(spot: int, halvings: int) -> int:
 
 
 @element
-def enclosing_cell(fine: Grid, cell: int, grid: Grid) -> int:
-    """The cell of the full-size `grid` that holds a fine cell's representative."""
+def inherit(fine: Grid, cell: int, grid: Grid, columns: Columns) -> int:
+    """Make a fine cell lone or sunken like the full-size one that it is in, and return that."""
     x, y, z = position(fine.keys[cell], fine.summary[cell]["top"])
     halvings = fine.counts[HALVINGS]
-    return cell_at(grid, _unhalved(x, halvings), _unhalved(y, halvings), _unhalved(z, halvings))
+    full = cell_at(grid, _unhalved(x, halvings), _unhalved(y, halvings), _unhalved(z, halvings))
+    fine.summary[cell]["lone"] = grid.summary[full]["lone"]
+    if columns.cells[full, FLAGS] & SUNKEN:
+        sink(fine, cell)
+    return full
 
 
 @kernel
-def _enclosing(fine: Grid, grid: Grid, cells: np.ndarray) -> None:
+def _inherit(fine: Grid, grid: Grid, columns: Columns, cells: np.ndarray) -> None:
     for cell in range(len(cells)):
-        cells[cell] = enclosing_cell(fine, cell, grid)
+        cells[cell] = inherit(fine, cell, grid, columns)
 
 
-def enclosing_cells(fine: Grid, grid: Grid) -> np.ndarray:
+def inherit_cells(fine: Grid, grid: Grid, columns: Columns) -> np.ndarray:
+    """(fine cells,) uint32: the full-size cell of each."""
     cells = np.empty(len(fine.keys), uint32)
-    _enclosing(fine, grid, cells)
+    _inherit(fine, grid, columns, cells)
     return cells
 
 

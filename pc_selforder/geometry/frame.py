@@ -1,4 +1,10 @@
-"""Finds a frame in which a scan is level and near the origin, whatever the mount or the map."""
+"""Finds a frame in which a scan is level and near the origin, whatever the mount or the map.
+
+A *frame* is (FRAME_ROWS, 3) float64, with level = frame[:3] @ (point - frame[ORIGIN]). Row FLOOR is
+of the floor that the sensor stands on: its height in the level frame, 1 if it was found, and the
+share of the points that are OVERHEAD_M above it. Row MIDDLE is the level x and y around which the
+points crowd, which is near the sensor whatever the cloud's origin.
+"""
 
 import math
 
@@ -7,13 +13,19 @@ import numpy as np
 from .jit import Scratch, cloud_kernel, element, float32, int32, int64, kernel
 
 Plane = tuple[float, float, float]
+ORIGIN, FLOOR, MIDDLE, FRAME_ROWS = range(3, 7)
+HEIGHT_M, FOUND, OVERHEAD_SHARE = range(3)
+
 SAMPLES = 384
 DRAWS = 16 * SAMPLES
 TRIALS = 384
 ENOUGH = 32  # trials times the best plane's share, after which a better one is unlikely
 ORIGIN_STEP_M = 256.0
 ON_PLANE_M = 0.1
-MAX_SLOPE = 0.42
+OVERHEAD_M, CROWD_M = 2.0, 12.0
+CLOSE_M, FAR_M = 1.0, 4.0
+MAX_SLOPE = 1.1  # 48 degrees
+GENTLE_SLOPE, STEEP_MERIT = 0.42, 0.5  # A plane past 23 degrees counts for half, at most.
 FIRST_SAMPLES = 31  # whose median is the origin
 FEWEST_SAMPLES = 16
 GOLDEN_STEP = round(2**32 * (5**0.5 - 1) / 2)  # the golden ratio, as a 32-bit fraction
@@ -76,14 +88,37 @@ def _median(values: np.ndarray) -> float:
 
 
 @element
-def _likeliest_plane(
-    x: np.ndarray, y: np.ndarray, z: np.ndarray
-) -> tuple[float, float, float, int]:
-    """RANSAC: the gentle plane z = a x + b y + c with the best support, and that support.
+def _sides(x: np.ndarray, y: np.ndarray, z: np.ndarray, plane: Plane) -> tuple[int, int, int, int]:
+    """How many points lie above the plane, below it, just behind it, and FAR_M or more from it.
 
-    A floor or a ceiling has nothing behind it, so a plane loses support for what it cuts through.
+    Behind is the emptier side.
     """
-    best, tolerance = (0.0, 0.0, 0.0, 0), float32(ON_PLANE_M)
+    a, b, c = float32(plane[0]), float32(plane[1]), float32(plane[2])
+    stretch = math.sqrt(float32(1) + a * a + b * b)  # from distances to differences in z
+    near, close, far = (
+        float32(ON_PLANE_M) * stretch,
+        float32(CLOSE_M) * stretch,
+        float32(FAR_M) * stretch,
+    )
+    # Narrow counters let twice as many points go at once.
+    above = below = high = low = distant = int32(0)
+    for n in range(len(x)):
+        height = z[n] - a * x[n] - b * y[n] - c
+        above, below = int32(above + (height > near)), int32(below + (height < -near))
+        high, low = int32(high + (height > close)), int32(low + (height < -close))
+        distant = int32(distant + (abs(height) > far))
+    return above, below, min(above - high, below - low), distant
+
+
+@element
+def _likeliest_plane(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[Plane, int]:
+    """RANSAC: the plane z = a x + b y + c that is most like a floor or ceiling, and its support.
+
+    A floor or ceiling has nothing just behind it, so a plane loses support for what it cuts.
+    A steep one may be stairs or a tilted sensor's wall. So it must far outdo a gentle one, face
+    upward, and have most of the scene near it, as ground does and a wall does not.
+    """
+    best, best_merit, best_support = (0.0, 0.0, 0.0), 0.0, 0
     for trial in range(TRIALS if len(x) > 2 else 0):
         # The sample is in no order, so any three fixed strides draw a random triple.
         i, j, k = trial % len(x), (trial * 7 + 101) % len(x), (trial * 13 + 229) % len(x)
@@ -92,19 +127,17 @@ def _likeliest_plane(
         area = ux * vy - uy * vx
         a, b = (uz * vy - uy * vz) / area, (ux * vz - uz * vx) / area
         if a * a + b * b < MAX_SLOPE**2:
-            c, above, below = z[i] - a * x[i] - b * y[i], int32(0), int32(0)
-            for n in range(len(x)):
-                height = z[n] - a * x[n] - b * y[n] - c
-                above, below = (
-                    int32(above + (height > tolerance)),
-                    int32(below + (height < -tolerance)),
-                )
-            support = len(x) - above - below - min(above, below)
-            if support > best[3]:
-                best = float(a), float(b), float(c), support
-        if best[3] * trial > ENOUGH * len(x):
+            plane = np.float64(a), np.float64(b), np.float64(z[i] - a * x[i] - b * y[i])
+            above, below, behind, distant = _sides(x, y, z, plane)
+            support = len(x) - above - below - behind
+            merit = float(support)
+            if a * a + b * b > GENTLE_SLOPE**2:
+                merit *= STEEP_MERIT * (1 - distant / len(x)) ** 2 * (above >= below)
+            if merit > best_merit:
+                best, best_merit, best_support = plane, merit, support
+        if best_merit * trial > ENOUGH * len(x):
             break
-    return best
+    return best, best_support
 
 
 @element
@@ -124,31 +157,57 @@ def _refit(x: np.ndarray, y: np.ndarray, z: np.ndarray, plane: Plane, within_m: 
 
 
 @element
-def _slope(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[float, float]:
-    """The slope of the floor, ground or ceiling; level if there is no such plane."""
-    a, b, c, support = _likeliest_plane(x, y, z)
+def _main_plane(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Plane:
+    """The floor, ground or ceiling. Its height is NaN if there is no such plane."""
+    (a, b, c), support = _likeliest_plane(x, y, z)
     for refit in range(3):  # A narrowing band sheds the feet of the walls.
-        a, b, c = _refit(x, y, z, (a, b, c), ON_PLANE_M * 0.6**refit)
+        a, b, c = _refit(x, y, z, (a, b, c), ON_PLANE_M * 0.6**refit * math.sqrt(1 + a * a + b * b))
     if support < max(len(x) // 12, 8) or not a * a + b * b < MAX_SLOPE**2:
-        return 0.0, 0.0
-    return np.rint(a / SLOPE_STEP) * SLOPE_STEP, np.rint(b / SLOPE_STEP) * SLOPE_STEP
+        return 0.0, 0.0, np.nan
+    return a, b, c
 
 
-@kernel
-def fit_frame(
-    sample: np.ndarray, count: int, mount: np.ndarray, near: np.ndarray, frame: np.ndarray
-) -> None:
-    """Fill (4, 3) `frame` so that level = frame[:3] @ (point - frame[3])."""
-    for axis in range(3):
-        frame[3, axis] = (
-            np.rint(_median(sample[axis, : min(count, FIRST_SAMPLES)]) / ORIGIN_STEP_M)
-            * ORIGIN_STEP_M
-        )
-    for i in range(count):
-        x, y, z = sample[0, i] - frame[3, 0], sample[1, i] - frame[3, 1], sample[2, i] - frame[3, 2]
-        for axis in range(3):
-            near[axis, i] = mount[axis, 0] * x + mount[axis, 1] * y + mount[axis, 2] * z
-    a, b = _slope(near[0, :count], near[1, :count], near[2, :count])
+@element
+def _lowest_layer(heights: np.ndarray, doubted_m: float) -> tuple[float, bool]:
+    """The height that has more points than those beside it and few below, and if it is a floor.
+
+    What lies below counts in full against a layer above `doubted_m`, and little against the others,
+    since ground may fall away downhill.
+    """
+    best, best_support, near = 0.0, -np.inf, float32(ON_PLANE_M)
+    for height in heights:
+        on = wide = below = int32(0)
+        for other in heights:
+            apart = abs(other - height)
+            on, wide = int32(on + (apart <= near)), int32(wide + (apart < float32(3) * near))
+            below = int32(below + (other < height - near))
+        support = on - (wide - on) - below * (2 if height > doubted_m else 1 / 8)
+        if support > best_support:
+            best, best_support = np.float64(height), support
+    return best, best_support >= max(len(heights) // 100, 3)
+
+
+@element
+def _is_ceiling(x: np.ndarray, y: np.ndarray, z: np.ndarray, plane: Plane, local: bool) -> bool:
+    """Most of the scene hangs under it, and it is not just under a sensor at the origin."""
+    above, below, _, _ = _sides(x, y, z, plane)
+    return below > above + len(x) // 8 and not (local and -FAR_M < plane[2] < ON_PLANE_M)
+
+
+@element
+def _middle(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """The mean of the points within CROWD_M of a rough median."""
+    mx, my = _median(x[:FIRST_SAMPLES]), _median(y[:FIRST_SAMPLES])
+    sx = sy = count = 0.0
+    for i in range(len(x)):
+        if abs(x[i] - mx) < CROWD_M and abs(y[i] - my) < CROWD_M:
+            sx, sy, count = sx + x[i], sy + y[i], count + 1
+    return (sx / count, sy / count) if count else (0.0, 0.0)
+
+
+@element
+def _level(frame: np.ndarray, mount: np.ndarray, a: float, b: float) -> None:
+    """Set the rotation: `mount`, and then the turn that levels the plane z = a x + b y."""
     along, normal = math.sqrt(1 + a * a), math.sqrt(1 + a * a + b * b)
     for axis in range(3):
         x, y, z = mount[0, axis], mount[1, axis], mount[2, axis]
@@ -157,14 +216,60 @@ def fit_frame(
         frame[2, axis] = (z - a * x - b * y) / normal
 
 
+@element
+def _turn(
+    sample: np.ndarray, count: int, frame: np.ndarray, rotation: np.ndarray, near: np.ndarray
+) -> None:
+    origin = frame[ORIGIN]
+    for i in range(count):
+        x, y, z = sample[0, i] - origin[0], sample[1, i] - origin[1], sample[2, i] - origin[2]
+        for axis in range(3):
+            near[axis, i] = rotation[axis, 0] * x + rotation[axis, 1] * y + rotation[axis, 2] * z
+
+
+@kernel
+def fit_frame(
+    sample: np.ndarray, count: int, mount: np.ndarray, near: np.ndarray, frame: np.ndarray
+) -> None:
+    origin = frame[ORIGIN]
+    for axis in range(3):
+        middle = _median(sample[axis, : min(count, FIRST_SAMPLES)])
+        origin[axis] = np.rint(middle / ORIGIN_STEP_M) * ORIGIN_STEP_M
+    local = origin[0] == 0 and origin[1] == 0 and origin[2] == 0
+    xs, ys, zs = near[0, :count], near[1, :count], near[2, :count]
+    _turn(sample, count, frame, mount, near)
+    a, b, c = _main_plane(xs, ys, zs)
+    no_plane = np.isnan(c)
+    on_floor = not (no_plane or _is_ceiling(xs, ys, zs, (a, b, c), local))
+    x, y = _middle(xs, ys)
+    under_middle = a * x + b * y + c
+    a, b = np.rint(a / SLOPE_STEP) * SLOPE_STEP, np.rint(b / SLOPE_STEP) * SLOPE_STEP
+    _level(frame, mount, a, b)
+    _turn(sample, count, frame, frame, near)
+
+    floor, found = (under_middle - a * x - b * y) / math.sqrt(1 + a * a + b * b), True
+    if not on_floor:
+        floor, found = _lowest_layer(zs, ON_PLANE_M if local and no_plane else -np.inf)
+    overhead = 0
+    for z in zs:
+        overhead += z > floor + OVERHEAD_M
+    frame[FLOOR, HEIGHT_M], frame[FLOOR, FOUND] = floor, found
+    frame[FLOOR, OVERHEAD_SHARE] = overhead / max(count, 1)
+    frame[MIDDLE, 0], frame[MIDDLE, 1] = _middle(xs, ys)
+
+
+def floor_found(frame: np.ndarray) -> bool:
+    return bool(frame[FLOOR, FOUND])
+
+
 def level_frame(
     xyz: np.ndarray, mount: np.ndarray, scratch: Scratch, drawn: bool = False
 ) -> np.ndarray:
-    """(4, 3) float64 frame for an (N, 3) cloud, or for its `sample_row`s if those are `drawn`."""
+    """The frame of an (N, 3) cloud, or for its `sample_row`s if those are `drawn`."""
     sample, near = (
         scratch("sample", np.float64, 3, SAMPLES),
         scratch("mounted", float32, 3, SAMPLES),
     )
-    frame = np.empty((4, 3))
+    frame = np.zeros((FRAME_ROWS, 3))
     fit_frame(sample, _draw(xyz, drawn, sample), mount, near, frame)
     return frame

@@ -1,11 +1,27 @@
-"""The one pass over all points: hashes them into cells, keeping the highest in each octant."""
+"""The one pass over all points: hashes them into cells.
+
+Each octant keeps its highest point and counts its returns, and each cell keeps its lowest point.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from .frame import is_valid
-from .jit import Scratch, cloud_kernel, element, float32, greater, int64, kernel, uint32, uint64
+from .jit import (
+    Scratch,
+    cloud_kernel,
+    element,
+    float32,
+    greater,
+    int32,
+    int64,
+    kernel,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
 from .packing import (
     ABOVE_ALL,
     OCTANT_MASK,
@@ -21,8 +37,24 @@ from .table import clear, enrol, probe, size_for
 CHUNK = 256  # points at once: their keys and leaves then stay in the first cache
 POINTS_PER_CELL = 5  # the first guess, which sizes the table. A wrong one costs a second pass.
 
-# The highest and lowest leaves of a cell, and the set of octants that have one.
-SUMMARY = np.dtype([("top", int64), ("bottom", int64), ("octants", int64)])
+MOST_RETURNS = 64  # counted for a leaf, so that a pile or a wall at arm's length sways nothing
+RICH_RETURNS = (
+    12  # Beside a leaf with so many, one with a single return does not speak for its cell.
+)
+
+SUMMARY = np.dtype(
+    [
+        ("top", int64),  # the leaf that represents the cell: the highest, until a hole is found
+        ("bottom", int64),  # the lowest leaf
+        ("returns", uint16),
+        ("squares", uint16),  # the sum of each leaf's returns, squared
+        ("octants", uint8),  # the set of those that have a leaf
+        ("leaves", uint8),
+        ("singles", uint8),  # leaves with one return
+        ("lone", uint8),  # 1 for rain and the like, once `blocks` has judged it
+    ],
+    align=True,
+)
 # `Grid.counts`: its halvings, the points that went in, and the leaves that have a point.
 HALVINGS, VALID, FILLED, GRID_COUNTS = range(4)
 
@@ -34,12 +66,26 @@ class Grid(NamedTuple):
     table: np.ndarray  # hash table of cell numbers
     keys: np.ndarray  # (cells,) int64
     leaves: np.ndarray  # (cells, OCTANTS) int64
+    returns: np.ndarray  # (cells, OCTANTS) int32
+    deepest: np.ndarray  # (cells,) int64: ABOVE_ALL less the lowest point's leaf, so 0 is none
     summary: np.ndarray  # (cells,) SUMMARY
 
 
 @element
 def cell_at(grid: Grid, x: int, y: int, z: int) -> int:
     return probe(grid.table, grid.keys, key_at(x, y, z))[1]
+
+
+@element
+def lowest_leaf(grid: Grid, cell: int) -> int:
+    return ABOVE_ALL - grid.deepest[cell]
+
+
+@element
+def sink(grid: Grid, cell: int) -> None:
+    """Let the cell's lowest point represent it, as it must in a hole."""
+    grid.summary[cell]["top"] = leaf = lowest_leaf(grid, cell)
+    grid.leaves[cell, leaf & OCTANT_MASK] = leaf
 
 
 @element
@@ -75,6 +121,8 @@ def _fill(
     table: np.ndarray,
     keys: np.ndarray,
     leaves: np.ndarray,
+    returns: np.ndarray,
+    deepest: np.ndarray,
     axes: np.ndarray,
     codes: np.ndarray,
 ) -> tuple[int, int]:
@@ -97,51 +145,67 @@ def _fill(
             if runs[run]:
                 runs[run], count = enrol(table, keys, runs[run], count)
         clear(leaves[OCTANTS * blank : OCTANTS * count])
+        clear(returns[OCTANTS * blank : OCTANTS * count])
+        clear(deepest[blank:count])
         blank = count
         for i in range(len(chunk)):
-            slot = uint64(OCTANTS * runs[uint64(run_of[i])] + (point_leaves[i] & OCTANT_MASK))
-            leaves[slot] = greater(leaves[slot], point_leaves[i])
+            cell, leaf = runs[uint64(run_of[i])], point_leaves[i]
+            slot = uint64(OCTANTS * cell + (leaf & OCTANT_MASK))
+            leaves[slot] = greater(leaves[slot], leaf)
+            returns[slot] += 1
+            deepest[uint64(cell)] = greater(deepest[uint64(cell)], ABOVE_ALL - leaf)
     keys[0] = 0
     clear(leaves[:OCTANTS])
+    clear(returns[:OCTANTS])
     return count, valid
 
 
 @element
-def summarise(summary: np.void, leaves: np.ndarray, start: int) -> int:
+def summarise(summary: np.void, leaves: np.ndarray, returns: np.ndarray, start: int) -> int:
     """Of the eight leaves from `start`. Returns how many are filled."""
-    top, bottom, octants = 0, ABOVE_ALL, 0
+    top, firm_top, bottom, octants = 0, 0, ABOVE_ALL, 0
+    total = squares = richest = singles = 0
     for octant in range(OCTANTS):
         leaf = leaves[uint64(start + octant)]
         # Less one, an empty leaf wraps round to the largest, and a full one keeps its position.
         top, bottom = max(top, leaf), min(bottom, leaf - 1 & ABOVE_ALL)
         octants |= int64(leaf != 0) << octant
-    summary["top"], summary["bottom"], summary["octants"] = top, bottom, octants
+        count = min(returns[uint64(start + octant)], MOST_RETURNS)
+        total, squares, richest = total + count, squares + count * count, max(richest, count)
+        singles, firm_top = singles + int64(count == 1), max(firm_top, leaf if count > 1 else 0)
+    summary["top"], summary["bottom"] = firm_top if richest >= RICH_RETURNS else top, bottom
+    summary["returns"], summary["squares"], summary["singles"] = total, squares, singles
+    summary["octants"], summary["leaves"], summary["lone"] = octants, count_octants(octants), 0
     return count_octants(octants)
 
 
 @kernel
-def _summarise_cells(leaves: np.ndarray, summary: np.ndarray) -> int:
+def _summarise_cells(leaves: np.ndarray, returns: np.ndarray, summary: np.ndarray) -> int:
     filled = 0
     for cell in range(len(summary)):
-        filled += summarise(summary[cell], leaves, OCTANTS * cell)
+        filled += summarise(summary[cell], leaves, returns, OCTANTS * cell)
     return filled
 
 
-def build_grid(xyz: np.ndarray, frame: np.ndarray, halvings: int, scratch: Scratch) -> Grid:
-    """Bin an (N, 3) cloud. A halved grid has its own buffers, to stand beside the full-size one."""
-    name = "fine " if halvings else ""
+def build_grid(
+    xyz: np.ndarray, frame: np.ndarray, halvings: int, scratch: Scratch, name: str = ""
+) -> Grid:
+    """Bin an (N, 3) cloud. Grids of different names have their own buffers."""
     axes = scratch(xyz.dtype.char, xyz.dtype, 3, CHUNK)
     codes = scratch("codes", int64, 4, CHUNK + 8)
     for room in (size_for(len(xyz) // POINTS_PER_CELL + 2 * CHUNK) // 4, len(xyz) + 2 * CHUNK):
         table = scratch(name + "table", uint32, size_for(room))
         keys = scratch(name + "keys", int64, room)
         leaves = scratch(name + "leaves", int64, room, OCTANTS)
-        count, valid = _fill(xyz, frame, halvings, table, keys, leaves.ravel(), axes, codes)
+        returns = scratch(name + "returns", int32, room, OCTANTS)
+        deepest = scratch(name + "deepest", int64, room)
+        flat = leaves.ravel(), returns.ravel()
+        count, valid = _fill(xyz, frame, halvings, table, keys, *flat, deepest, axes, codes)
         if count:
             break
     summary = scratch(name + "summary", SUMMARY, count)
-    counts = np.array([halvings, valid, _summarise_cells(leaves.ravel(), summary)])
-    return Grid(counts, table, keys[:count], leaves[:count], summary)
+    counts = np.array([halvings, valid, _summarise_cells(*flat, summary)])
+    return Grid(counts, table, keys[:count], leaves[:count], returns, deepest, summary)
 
 
 @cloud_kernel

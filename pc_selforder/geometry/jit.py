@@ -15,6 +15,8 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 float32: Any = np.float32
 int32: Any = np.int32
 int64: Any = np.int64
+uint8: Any = np.uint8
+uint16: Any = np.uint16
 uint32: Any = np.uint32
 uint64: Any = np.uint64
 
@@ -25,7 +27,7 @@ Element = Callable[..., Any]
 
 def element(function: Element) -> Element:
     """Logic for one point or cell: plain Python that is compiled into whichever loop calls it."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -5,18 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import frame
+from .blocks import FRACTION, slices_around
 from .columns import (
     BANDS,
+    BASE,
+    BLOCK,
     BOTTOM,
+    COLUMN,
+    FLAGS,
     FLOOR,
     FOOTPRINT,
     HEAD,
     HIGH,
     LEAVES,
+    LEVEL,
     LOW_TOP,
-    OWN,
-    PLACES,
+    LOWEST,
     PLAN_METRE,
+    RETURNS,
+    RIM,
+    SLAB,
+    SOLID,
     SUM_X,
     SUM_XX,
     SUM_XY,
@@ -33,16 +43,19 @@ from .columns import (
     in_band,
     nine,
 )
-from .jit import Element, element, float32, greater, int64
-from .packing import METRE
+from .jit import Element, element, float32, greater, int64, uint32
+from .packing import BIAS, METRE, OWN, PLACES, unpack
 
 # A patch's centre is kept modulo 256 m and to 1/128 m, which a float32 holds exactly.
 WRAP, CENTRE_STEPS = 256 * PLAN_METRE, 8
+FIRST_CENTRE_M = 0.5 - BIAS / METRE  # of column 0
+NEARBY_M = 12.0  # Beyond this all ranges are alike, so that a map is scored evenly.
 
 
 class Patch(NamedTuple):
     """A column and the eight around it. Heights are in grid units, from the column's floor."""
 
+    columns: Columns
     heights: np.ndarray
     sums: np.ndarray
     near: Nine
@@ -54,6 +67,7 @@ class Patch(NamedTuple):
 class Seen(NamedTuple):
     """A cell, and the centre in plan of what stands at body height in its patch: NaN for none."""
 
+    columns: Columns
     cell: np.ndarray
     centre_x: float
     centre_y: float
@@ -92,7 +106,8 @@ def _at_body_height(bands: int) -> int:
 def patch_of(columns: Columns, column: int) -> Patch:
     near, floor = nine(columns.near[column]), int64(columns.heights[column, FLOOR])
     bands = _total(columns.sums, near, BANDS)
-    return Patch(columns.heights, columns.sums, near, floor, bands, max(_at_body_height(bands), 1))
+    weight = max(_at_body_height(bands), 1)
+    return Patch(columns, columns.heights, columns.sums, near, floor, bands, weight)
 
 
 @element
@@ -119,6 +134,7 @@ def leaves_around(band: int) -> Element:
 
 
 floor, low_top, top, lowest_floor = map(own_height, (FLOOR, LOW_TOP, TOP, WIDE_FLOOR))
+storey_floor, base = map(own_height, (LEVEL, BASE))
 
 
 @element
@@ -198,7 +214,56 @@ def width(patch: Patch) -> float:
     return _extent(patch, float32(-1))
 
 
+@element
+def overhead_share(patch: Patch) -> float:
+    return patch.columns.frame[frame.FLOOR, frame.OVERHEAD_SHARE]
+
+
+@element
+def from_middle(patch: Patch) -> float:
+    x, y, _ = unpack(patch.columns.keys[patch.near[OWN]])
+    middle = patch.columns.frame[frame.MIDDLE]
+    dx, dy = float32(x + FIRST_CENTRE_M - middle[0]), float32(y + FIRST_CENTRE_M - middle[1])
+    return min(math.sqrt(dx * dx + dy * dy), float32(NEARBY_M))
+
+
+@element
+def typical(patch: Patch) -> float:
+    block = uint32(patch.heights[patch.near[OWN], BLOCK])
+    return float32(patch.columns.facts[block]["typical"]) * float32(1 / FRACTION)
+
+
 # Of a cell
+
+
+@element
+def drop(seen: Seen) -> float:
+    return float32(seen.cell[HIGH] - seen.cell[LOWEST]) * float32(1 / METRE)
+
+
+@element
+def dip(seen: Seen) -> float:
+    rim = seen.columns.heights[uint32(seen.cell[COLUMN]), RIM]
+    return float32(max(rim - seen.cell[LOWEST], 0)) * float32(1 / METRE)
+
+
+@element
+def richness(seen: Seen) -> float:
+    return float32(seen.cell[RETURNS]) / float32(seen.cell[LEAVES])
+
+
+@element
+def slab(seen: Seen) -> bool:
+    return seen.cell[FLAGS] & SLAB != 0
+
+
+@element
+def layer(seen: Seen) -> int:
+    near, count = seen.columns.near[uint32(seen.cell[COLUMN])], 0
+    three_slices = slices_around(seen.cell[HIGH])
+    for place in range(PLACES):
+        count += int64(seen.columns.sums[near[place], SOLID] & three_slices != 0)
+    return count
 
 
 @element

@@ -90,9 +90,12 @@ def plan_key(key: int, doublings: int) -> int:
     return key >> doublings & pack(kept, kept, 0)
 
 
+PLACES, OWN = 9, 4  # the 3 x 3 squares around a square, and its own place among them
+
+
 @element
 def beside(key: int, place: int) -> int:
-    """The key of one of the 3 x 3 squares around `key`, whose own place is 4."""
+    """The key of the square at one of the PLACES around `key`."""
     return key + (place // 3 - 1 << 2 * AXIS_BITS) + (place % 3 - 1 << AXIS_BITS)
 
 
@@ -117,6 +120,11 @@ def leaf_row(leaf: int) -> int:
 def leaf_spot(leaf: int) -> tuple[int, int, int]:
     """x, y, z within the cell."""
     return leaf >> X_SHIFT & SPOT_MASK, leaf >> Y_SHIFT & SPOT_MASK, leaf >> Z_SHIFT
+
+
+@element
+def height_of(key: int, leaf: int) -> int:
+    return (key & AXIS_MASK) << CELL_BITS | leaf >> Z_SHIFT
 
 
 @element

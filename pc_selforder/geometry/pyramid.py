@@ -7,10 +7,10 @@ for, so every leaf that is lost with it lies within that reach of the representa
 is its reach plus the side of its cell.
 
 Children bid for their parent with a *claim*, and the least wins. The octant settles ties, so the
-number, which depends on the order of the work, never does:
+number, which depends on the order of the work, never does. A lone cell represents only lone ones.
 
-    bit  53                          34 33    31 30      0
-        | squared distance from centre | octant |  number |
+    bit   54   53                          34 33    31 30      0
+        | lone | squared distance from centre | octant |  number |
 """
 
 import math
@@ -36,11 +36,19 @@ from .table import clear, enrol, size_for
 
 LEAF_LEVEL = -1
 ROOT_RADIUS = 2.0**34  # more than any other
-NUMBER_BITS = 31
+NUMBER_BITS, LONE_SHIFT = 31, 54
 NUMBER_MASK = (1 << NUMBER_BITS) - 1
 # A cell at any level: where its representative is, which bottom cell that is from, and its spread.
 NODE = np.dtype(
-    [("x", int32), ("y", int32), ("z", int32), ("cell", uint32), ("spread", float32)], align=True
+    [
+        ("x", int32),
+        ("y", int32),
+        ("z", int32),
+        ("cell", uint32),
+        ("spread", float32),
+        ("lone", int32),
+    ],
+    align=True,
 )
 
 
@@ -66,10 +74,10 @@ def leaf_reach(leaf: int, top: int) -> float:
 
 
 @element
-def plant(node: np.void, key: int, top: int, cell: int) -> None:
+def plant(node: np.void, key: int, summary: np.void, cell: int) -> None:
     """Make `node` a bottom cell."""
-    node["x"], node["y"], node["z"] = position(key, top)
-    node["cell"], node["spread"] = cell, 0
+    node["x"], node["y"], node["z"] = position(key, summary["top"])
+    node["cell"], node["spread"], node["lone"] = cell, 0, summary["lone"]
 
 
 @element
@@ -89,7 +97,8 @@ def claim(node: np.void, level: int, number: int) -> int:
     )
     octant = octant_at(x >> 1, y >> 1, z >> 1)
     x, y, z = x - CELL_UNITS, y - CELL_UNITS, z - CELL_UNITS
-    return (x * x + y * y + z * z << OCTANT_BITS | octant) << NUMBER_BITS | int64(number)
+    bid = (x * x + y * y + z * z << OCTANT_BITS | octant) << NUMBER_BITS | int64(number)
+    return int64(node["lone"]) << LONE_SHIFT | bid
 
 
 @element
@@ -114,7 +123,7 @@ def _list_leaves(grid: Grid, nodes: np.ndarray, pyramid: Pyramid) -> None:
     count = first = uint64(len(keys))
     for c in range(len(keys)):
         leaf[c] = top = summary[c]["top"]
-        plant(nodes[c], keys[c], top, c)
+        plant(nodes[c], keys[c], summary[c], c)
         others = summary[c]["octants"] & ~(1 << (top & OCTANT_MASK))
         for octant in range(OCTANTS):
             cell[count] = OCTANTS * c + octant

@@ -3,6 +3,7 @@
 A candidate's *priority* is `radius * gain ** score`. Its *place* is the better of its rank by
 priority and its rank by radius alone divided by GUARD. The second makes every prefix hold a fixed
 share of the unlearned order, so however much of a scene scores high, the rest stays covered.
+Lone candidates have no weight, and take one place in LONE_EVERY at most until the others run out.
 
 Ranks come from histograms, so only the finalists are sorted, each as one *sort key*:
 
@@ -21,7 +22,6 @@ from .jit import (
     int32,
     int64,
     kernel,
-    lesser,
     uint32,
     uint64,
 )
@@ -30,6 +30,7 @@ from .pyramid import Pyramid
 from .table import clear
 
 GUARD = 0.75
+LONE_EVERY = 32
 GUARD_BITS = 10  # of the fixed-point number that divides by GUARD
 
 # A positive float32's bits, read as an integer, are close to its logarithm. So its exponent and the
@@ -37,6 +38,8 @@ GUARD_BITS = 10  # of the fixed-point number that divides by GUARD
 MANTISSA_BITS, STEP_BITS, OCTAVES = 23, 6, 41
 BITS_OF_ONE = int(float32(1).view(int32))
 BINS = OCTAVES << STEP_BITS
+# Where each histogram starts. Lone candidates are in their own alone, by radius.
+BY_PRIORITY, LONE, BY_RADIUS, NO_BIN = range(0, 4 * BINS, BINS)
 
 PLACE_SHIFT = 32
 TIE_MASK = (1 << PLACE_SHIFT) - 1
@@ -79,6 +82,26 @@ def record_scores(chosen: np.ndarray, answers: np.ndarray, scores: np.ndarray) -
         scores[chosen[i]] = bounded(answers[i])
 
 
+@element
+def bins_of(radius: float, weight: float) -> tuple[int, int]:
+    """A candidate's bins in the histograms by priority and by radius. `weight` is 0 if lone."""
+    own = bin_of(radius)
+    return (
+        (BY_PRIORITY + bin_of(radius * weight), BY_RADIUS + own) if weight else (LONE + own, NO_BIN)
+    )
+
+
+@element
+def place_of(ranks: np.ndarray, first: int, second: int) -> int:
+    """From its two bins, and the running sum that goes on through all the histograms."""
+    firm, everything = int64(ranks[LONE - 1]), int64(ranks[BY_RADIUS - 1])
+    if second != NO_BIN:
+        return min(int64(ranks[first]), guarded(ranks[second] - everything))
+    own = first - LONE
+    unweighted = min(int64(ranks[BY_PRIORITY + own]), guarded(ranks[BY_RADIUS + own] - everything))
+    return max(unweighted, min((ranks[first] - firm) * LONE_EVERY, int64(ranks[first])))
+
+
 @kernel
 def _finalists(
     pyramid: Pyramid,
@@ -92,25 +115,23 @@ def _finalists(
 ) -> int:
     """Sort keys for at least `budget` candidates, among them the best."""
     leaf, cell, radius = pyramid
-    by_priority, by_radius = ranks[:BINS], ranks[BINS:]
-    priority_bin, radius_bin = bins[: len(leaf)], bins[len(leaf) :]
+    first, second = bins[: len(leaf)], bins[len(leaf) :]
     clear(ranks)
     weighed = keys.view(np.float32)  # The keys' memory is free until they are made.
     for i in range(len(leaf)):
         weighed[i] = weights[cell[i]]
     for i in range(len(leaf)):  # Apart from the look-up above, this vectorises.
-        priority_bin[i], radius_bin[i] = bin_of(radius[i] * weighed[i]), bin_of(radius[i])
+        first[i], second[i] = bins_of(radius[i], weighed[i])
     for i in range(uint64(1), uint64(len(leaf))):
-        by_priority[priority_bin[i]] += 1
-        by_radius[radius_bin[i]] += 1
-    ahead = behind = limit = 0
-    for b in range(BINS):
-        ahead, behind = ahead + by_priority[b], behind + by_radius[b]
-        by_priority[b], by_radius[b] = ahead, guarded(behind)
-        limit = ahead if limit < budget else limit
+        ranks[first[i]] += 1
+        ranks[second[i]] += 1
+    total = limit = 0
+    for b in range(NO_BIN):
+        ranks[b] = total = total + ranks[b]
+        limit = total if limit < budget else limit
     count = uint64(0)
     for i in range(uint64(1), uint64(len(leaf))):
-        place = lesser(by_priority[priority_bin[i]], by_radius[radius_bin[i]])
+        place = place_of(ranks, first[i], second[i])
         keys[count] = place << PLACE_SHIFT | int64(i)
         count += uint64(place <= limit)
     for k in range(count):
@@ -130,17 +151,24 @@ def _read_keys(
 
 
 def best_candidates(
-    pyramid: Pyramid, scores: np.ndarray, gain: float, budget: int, rows: int, scratch: Scratch
+    pyramid: Pyramid,
+    scores: np.ndarray,
+    lone: np.ndarray,
+    gain: float,
+    budget: int,
+    rows: int,
+    scratch: Scratch,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows and scores of up to `budget` candidates, best first.
 
-    `scores` has one for each cell, and `rows` is the length of the cloud.
+    `scores` and `lone` have one for each cell, and `rows` is the length of the cloud.
     """
     room, weights = len(pyramid.leaf), scratch("weights", float32, len(scores))
     np.exp(np.multiply(scores, float32(math.log(gain)), out=weights), out=weights)
+    np.multiply(weights, lone == 0, out=weights)
     budget = min(budget, room - 1)
     keys, row_scores = scratch("sort keys", int64, room), scratch("row scores", float32, rows)
-    bins, ranks = scratch("bins", uint32, 2 * room), scratch("ranks", uint32, 2 * BINS)
+    bins, ranks = scratch("bins", uint32, 2 * room), scratch("ranks", uint32, NO_BIN + 1)
     count = _finalists(pyramid, scores, weights, budget, bins, ranks, keys, row_scores)
     keys[:count].sort()
     best = np.empty(budget, int64), np.empty(budget, float32)

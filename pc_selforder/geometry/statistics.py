@@ -60,6 +60,8 @@ _ROWS = (
     Statistic("highest top", Of.HEIGHT, m.highest_top, 1.5, "Of the patch"),
     Statistic("mean floor", Of.HEIGHT, m.mean_floor, 1.5, "Of the neighbours"),
     Statistic("mean low top", Of.HEIGHT, m.mean_low_top, 1.5, "Of the neighbours"),
+    Statistic("base", Of.HEIGHT, m.base, 1.5, "The lowest mean floor of opposite columns"),
+    Statistic("storey floor", Of.HEIGHT, m.storey_floor, 0.8, "The lowest within 3 x 3 blocks"),
     Statistic("columns", Of.PATCH, m.neighbours, 0.15, "Occupied neighbours"),
     Statistic("raised columns", Of.PATCH, m.raised_columns, 0.2, "With leaves at body height"),
     Statistic("length", Of.PATCH, m.length, 1.28, "Of those leaves in plan"),
@@ -72,12 +74,20 @@ _ROWS = (
         Statistic(f"leaves around {name}", Of.PATCH, m.leaves_around(band), 0.03, "In the patch")
         for band, name in (_BANDS | {OVERHEAD: "overhead"}).items()
     ),
+    Statistic("overhead share", Of.PATCH, m.overhead_share, 2, "Of the whole scan"),
+    Statistic("from middle", Of.PATCH, m.from_middle, 0.12, "Of the scan, up to 12 m"),
+    Statistic("typical returns", Of.PATCH, m.typical, 0.08, "In a leaf nearby"),
     Statistic("thickness", Of.CELL, m.thickness, 4, "From lowest to highest leaf"),
     Statistic("leaves", Of.CELL, m.leaves, 0.3, "Filled octants"),
     Statistic("footprint", Of.CELL, m.footprint, 0.4, "Covered quadrants"),
     Statistic(
         "off centre", Of.CELL, m.off_centre, 1.6, "From the mean of the leaves at body height"
     ),
+    Statistic("drop", Of.CELL, m.drop, 6, "From lowest point to highest leaf"),
+    Statistic("dip", Of.CELL, m.dip, 10, "Of its lowest point, under the ground around"),
+    Statistic("returns", Of.CELL, m.richness, 0.15, "In its average leaf"),
+    Statistic("slab", Of.CELL, m.slab, 1, "1 in a thin layer with room around it"),
+    Statistic("layer", Of.CELL, m.layer, 0.2, "Columns filled at its height"),
     *_ball_rows(Of.SMALL_BALL, BALL_RADII_M[0]),
     *_ball_rows(Of.LARGE_BALL, BALL_RADII_M[1]),
 )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .jit import element, int64, uint64
+from .packing import OWN, PLACES, beside
 
 # Fibonacci hashing: 2**64 over the golden ratio. The product's high bits mix all of a key's.
 GOLDEN = 0x9E3779B97F4A7C15
@@ -52,3 +53,18 @@ def clear(values: np.ndarray) -> None:
     """LLVM makes a memset of this loop, and not of `values[:] = 0`."""
     for i in range(len(values)):
         values[i] = 0
+
+
+@element
+def link(table: np.ndarray, keys: np.ndarray, near: np.ndarray) -> None:
+    """Fill `near` with the squares around each. A neighbour is told of its finder, which halves
+    the look-ups.
+    """
+    for square in range(len(near)):
+        for place in range(OWN + 1, PLACES):
+            near[square, place] = 0
+    for square in range(uint64(1), uint64(len(near))):
+        near[square, OWN] = square
+        for place in range(OWN):
+            near[square, place] = other = probe(table, keys, beside(keys[square], place))[1]
+            near[other, PLACES - 1 - place] = square

@@ -79,7 +79,7 @@ class Selector:
         # The reducer prefers the first of equal points, such as dual returns. The closing row takes
         # that one's rank, score and features, so that no position is kept twice.
         twin = _first_equal_to(xyz, row)
-        result = reducer.select(xyz, twin)
+        result = reducer.select(xyz, [twin])
         ranking, closing = result.indices, int(np.argmax(result.indices == twin))
         ranking[ranking == row] = twin
         ranking[closing] = row

@@ -10,7 +10,7 @@ from simulated_gpu import MODEL, SimulatedDevice
 
 from pc_selforder.backends.gpu.buffers import Capacity
 from pc_selforder.backends.gpu.grid_kernels import gather_cloud
-from pc_selforder.backends.gpu.plan import Plan
+from pc_selforder.backends.gpu.plan import Plan, Route
 
 ORIN = (8, 7)
 
@@ -38,7 +38,7 @@ if __name__ == "__main__":
     device = CompilingDevice()
     for dtype in (np.float32, np.float64):
         plan = Plan(device, Capacity(np.dtype(dtype), 1024, 256, 64), MODEL)
-        plan.select(1, deep=False)
+        plan.select(Route(unwanted=1, refinements=1, deep=False))
         plan.keep(0)
         plan.encode()
         host = plan.buffers.host

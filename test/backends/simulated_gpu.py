@@ -16,10 +16,13 @@ from pc_selforder.backends.cpu_networks import open_network
 from pc_selforder.backends.gpu.backend import GpuBackend
 from pc_selforder.backends.gpu.device import Device
 from pc_selforder.backends.onnx import OnnxNetwork
+from pc_selforder.backends.request import Request
+from pc_selforder.geometry.cloud import valid_rows
+from pc_selforder.geometry.surface import GROUND, NOISE
 from pc_selforder.model import open_model
 from pc_selforder.simulate import simulate
 
-MODEL, UP = open_model(), (0, 0, 1)
+MODEL, UNWANTED = open_model(), {"no noise": NOISE, "no ground": GROUND}
 NETWORKS = {name: OnnxNetwork(MODEL.onnx(name)) for name in ("scorer", "encoder")}
 
 
@@ -61,6 +64,16 @@ class SimulatedDevice(Device):
         return launches
 
 
+def yard():
+    """All that the ground model knows: a hole, a mirrored post, rain and two storeys."""
+    rng = np.random.default_rng(0)
+    floor = np.c_[rng.uniform(1.7, 5.7, (900, 2)), rng.normal(-1.5, 0.005, 900)]
+    floor[np.abs(floor[:, :2] - 4).max(1) < 0.3, 2] -= 0.3
+    post = np.c_[rng.uniform(2, 2.2, (300, 2)), rng.uniform(-1.5, 0, 300)]
+    image, rain = post[::10] * (1, 1, -1) - (0, 0, 3), rng.uniform((2, 2, -1), (6, 6, 1), (25, 3))
+    return np.float32(np.vstack([floor, post, image, rain, floor[::5] - (0, 0, 5)]))
+
+
 def clouds():
     street = simulate(2, sensor="spin16").xyz
     piece = street[np.argsort(np.abs(street[:, :2] - (6, 5)).max(1))[:1000]]
@@ -70,19 +83,24 @@ def clouds():
     yield "small room", simulate(1, "room", "spin16").xyz[::60] / 8, 120
     yield "rain", np.random.default_rng(0).uniform(-900, 900, (300, 3)).astype(np.float32), 50
     yield "lattice", np.float32(np.mgrid[0:4:0.25, 0:4:0.25, 1:2].reshape(3, -1).T), 100
+    yield "yard", yard(), 150
+    yield "no noise", yard(), 150
+    yield "no ground", yard(), 200
     yield "pile", np.ones((200, 3), np.float32), 10
 
 
 def compare(wanted):
     networks = [open_network(MODEL, name) for name in NETWORKS]
     cpu = CpuBackend(*networks)
-    gpu = GpuBackend(SimulatedDevice(0), CpuBackend(*networks), UP, MODEL)
+    gpu = GpuBackend(SimulatedDevice(0), CpuBackend(*networks), MODEL)
     for name, xyz, budget in clouds():
         if name in wanted:
-            best = cpu.select(xyz, budget, 8)[0]
-            keep = max(set(range(len(xyz))) - set(best)) if name in ("street", "pile") else None
+            request = Request(budget, 8, unwanted=UNWANTED.get(name, 0))
+            if name in ("street", "pile", "no ground"):
+                others = set(valid_rows(xyz)) - set(cpu.select(xyz, request).rows)
+                request = request._replace(keep=sorted(others, reverse=True))
             for found, expected in zip(
-                gpu.select(xyz, budget, 8, keep), cpu.select(xyz, budget, 8, keep), strict=True
+                gpu.select(xyz, request), cpu.select(xyz, request), strict=True
             ):
                 np.testing.assert_allclose(found, expected, atol=1e-5, err_msg=name)
             np.testing.assert_allclose(gpu.describe(), cpu.describe(), atol=1e-2, err_msg=name)

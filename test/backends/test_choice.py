@@ -9,7 +9,7 @@ from pc_selforder.backends.gpu import names
 from pc_selforder.backends.interface import Setup
 from pc_selforder.model import open_model
 
-SETUP = Setup(open_model(), (0, 0, 1), True)
+SETUP = Setup(open_model(), True)
 
 
 class StandIn:
@@ -18,10 +18,10 @@ class StandIn:
     def __init__(self):
         self.cpu = SETUP.cpu()
 
-    def select(self, xyz, budget, gain, keep=None):
+    def select(self, xyz, request):
         if self.broken == "select":
             raise RuntimeError("illegal address")
-        return self.cpu.select(xyz, budget, 1 if self.broken == "rows" else gain, keep)
+        return self.cpu.select(xyz, request._replace(gain=1) if self.broken == "rows" else request)
 
     def describe(self):
         if self.broken == "describe":

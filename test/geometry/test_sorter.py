@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from pc_selforder.backends.cpu import CpuBackend
+from pc_selforder.backends.request import Request
 from pc_selforder.geometry import grid, packing, sorter
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.geometry.pyramid import build_pyramid
@@ -33,7 +34,9 @@ def street():
 def select(street, wrong, gain, budget):
     xyz, cells, pyramid = street
     scores = WRONG[wrong](cells).astype(np.float32)
-    return sorter.best_candidates(pyramid, scores, gain, budget, len(xyz), Scratch())[0]
+    return sorter.best_candidates(
+        pyramid, scores, cells.summary["lone"], gain, budget, len(xyz), Scratch()
+    )[0]
 
 
 @pytest.mark.parametrize("wrong", WRONG)
@@ -70,6 +73,6 @@ def test_a_smaller_budget_is_a_prefix_of_a_larger_one(street):
 @pytest.mark.parametrize(("answer", "score"), [(np.nan, 0), (-np.inf, 0), (np.inf, 1), (7, 1)])
 def test_a_broken_network_cannot_score_outside_zero_to_one(street, answer, score):
     backend = CpuBackend(lambda rows: np.full(len(rows), answer, np.float32))
-    rows, scores = backend.select(street[0], 2048, 8)
+    rows, scores, _ = backend.select(street[0], Request(2048, 8))
     assert len(set(rows)) == 2048
     assert set(scores) == {0, score}

@@ -25,7 +25,7 @@ def scans():
 
 def results(xyz):
     result = Reducer(BUDGET, backend="cpu")(xyz)
-    inputs = CpuBackend(None, lambda *inputs: inputs).describe_rows(xyz, result.indices)
+    inputs = CpuBackend(None, lambda *inputs: inputs).describe_rows(xyz, result.indices, np.eye(3))
     return {
         "indices": result.indices.astype(np.int32),
         "scores": result.scores[::EVERY],

@@ -50,7 +50,7 @@ def test_every_output_of_a_timed_scan_ends_with_its_last_valid_point(rig, extra)
     reducer, inside = Reducer(points=max(100, extra)), points.copy()
     inside["x"][3000:] = np.nan
     assert last not in reducer.select(inside).indices
-    expected = reducer.select(inside, keep=last)
+    expected = reducer.select(inside, keep=[last])
     for cloud, budget in zip(clouds, (100, extra), strict=True):
         assert list(source_rows(cloud, points)) == [*sorted(expected.indices[: budget - 1]), last]
     places = [*column(features, "rank")[:-1], -1]

@@ -66,10 +66,10 @@ class FailingGpu:
     def __init__(self, cpu):
         self.cpu, self.describe = cpu, cpu.describe
 
-    def select(self, xyz, budget, gain, keep=None):
+    def select(self, xyz, request):
         if len(xyz) > 2000:
             self.name, self.fault = "cpu", "an illegal memory access"
-        return self.cpu.select(xyz, budget, gain, keep)
+        return self.cpu.select(xyz, request)
 
 
 def test_the_choice_of_back_end_and_its_fault_are_logged_once_and_reported(rig, monkeypatch):

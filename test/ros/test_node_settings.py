@@ -54,7 +54,7 @@ def test_each_order_is_the_same_on_both_topics(rig):
         "rank": None,
         "time": POINTS["t"].argmax(),
     }.items():
-        best_first = Reducer(points=200).select(POINTS, keep=last).indices
+        best_first = Reducer(points=200).select(POINTS, keep=[last]).indices
         key = {"input": best_first, "rank": np.arange(200), "time": POINTS["t"][best_first]}[order]
         expected = best_first[np.argsort(key)]
         assert rig.set_parameter("order", order).successful

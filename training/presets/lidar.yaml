@@ -1,10 +1,10 @@
 # The robot's networks and losses, on a schedule that two cores finish in a few minutes.
 seconds: 0         # a time budget for the whole run; 0 is none
 gain: 16.0         # the model's default gain
-real_share: 0.35   # of the scans drawn, when there is --data; the rest are simulated
+real_share: 0.45   # of the scans drawn, when there is --data; the rest are simulated
 scorer:
   scans: 700
-  shape: {first: 32, second: 8}
+  shape: {first: 32, second: 16}
   schedule: {steps: 20000, batch: 2048, learning_rate: 0.01, weight_decay: 0.01}
 encoder:
   scans: 400

@@ -34,8 +34,7 @@ def pretrain_robot(run: Run, settings: Settings, networks: Sequence[str], budget
                 if name == "scorer":
                     network = recipe.train_scorer(settings, files, start, run, part)
                 else:
-                    scorer = model.onnx("scorer").read_bytes()
-                    network = recipe.train_encoder(settings, files, scorer, start, run, part)
+                    network = recipe.train_encoder(settings, files, model, start, run, part)
                 origin = run.origin({"real scans": len(files)} | facts)
                 export.write_network(model, name, network, origin)
         if start and tested:

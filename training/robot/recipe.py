@@ -73,14 +73,14 @@ def train_scorer(
 def train_encoder(
     settings: Settings,
     files: list[Path],
-    scorer: bytes,
+    model: Model,
     start: Model | None,
     run: Run,
     budget: Budget,
 ) -> EdgeEncoder:
-    """`scorer` is the ONNX file that will choose the encoder's points on the robot."""
+    """The scorer of `model` will choose the encoder's points on the robot."""
     encoder, own = _begin(EdgeEncoder, "encoder", settings, start, run)
-    make = partial(views.scan_pairs, files, settings["real_share"], scorer, settings["gain"])
+    make = partial(views.scan_pairs, files, settings["real_share"], model, settings["gain"])
     made = prepare(make, own["scans"], run.args.seed + 1, "encoder's scans", budget)
     examples, schedule = _joined(made, np.stack), Schedule(**own["schedule"])
     objective = SceneFeatures(encoder, own["kind_weight"], own["match_weight"])

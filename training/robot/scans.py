@@ -1,6 +1,6 @@
 """The scans that training sees: simulated ones, and real ones with simulated things put in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,16 +12,15 @@ from pc_selforder.simulate.raycast import cast_solids
 from pc_selforder.simulate.scan import rotation
 from pc_selforder.simulate.world import World
 
-SENSOR_SHARES = {
-    "spin16": 0.08,
-    "spin32": 0.17,
-    "spin64": 0.33,
-    "spin128": 0.2,
-    "dome": 0.09,
-    "solid": 0.08,
-    "rosette": 0.05,
-}
-ROOM_SHARE = 0.15
+# How often each is drawn.
+OUTDOORS = {"street": 0.27, "hills": 0.28, "bridge": 0.06, "forest": 0.07}
+INDOORS = {"room": 0.07, "warehouse": 0.13, "mezzanine": 0.05, "dock": 0.07}
+OUTDOOR_SENSORS = {"spin16": 7, "spin32": 15, "spin64": 36, "spin128": 19, "dome": 6, "solid": 7}
+OUTDOOR_SENSORS |= {"rosette": 3, "mid360": 4, "depth": 3}
+INDOOR_SENSORS = {"spin16": 10, "spin32": 10, "spin128": 10, "dome": 20, "mid360": 30, "depth": 20}
+OUTDOOR_WEATHER = {"clear": 60, "wet": 14, "rain": 13, "snow": 8, "dust": 5}
+INDOOR_WEATHER = {"clear": 78, "wet": 5, "mirror": 14, "dust": 3}
+BENT_SHARE, STEEPEST = 0.5, 0.4  # of the scans, and the most that bending adds to a slope
 Builders = tuple[Callable[[World, float, float], None], ...]
 ALL_THINGS: Builders = things.obstacle, things.obstacle, things.person, things.bicycle, things.car
 
@@ -32,16 +31,24 @@ class Labelled:
     kind: np.ndarray  # (N,) uint8: a Kind, or the teacher's UNKNOWN
     thing: np.ndarray  # (N,) int32: which object, or 0
     exact: np.ndarray  # (N,) bool: from the simulator or the user, not from the teacher
+    indoors: bool = False  # known of simulated scans only
 
     def __getitem__(self, rows: np.ndarray) -> "Labelled":
-        return Labelled(self.xyz[rows], self.kind[rows], self.thing[rows], self.exact[rows])
+        return Labelled(
+            self.xyz[rows], self.kind[rows], self.thing[rows], self.exact[rows], self.indoors
+        )
+
+
+def _one_of(shares: Mapping[str, float], rng: np.random.Generator) -> str:
+    return str(rng.choice(list(shares), p=np.divide([*shares.values()], sum(shares.values()))))
 
 
 def simulated_scan(rng: np.random.Generator) -> Labelled:
-    scene = "room" if rng.random() < ROOM_SHARE else "street"
-    sensor = rng.choice(list(SENSOR_SHARES), p=list(SENSOR_SHARES.values()))
-    scan = simulate(int(rng.integers(2**62)), scene, sensor)
-    return Labelled(scan.xyz, scan.kind, scan.thing, np.ones(len(scan.xyz), bool))
+    scene = _one_of(OUTDOORS | INDOORS, rng)
+    sensor = _one_of(INDOOR_SENSORS if scene in INDOORS else OUTDOOR_SENSORS, rng)
+    weather = _one_of(INDOOR_WEATHER if scene in INDOORS else OUTDOOR_WEATHER, rng)
+    scan = simulate(int(rng.integers(2**62)), scene, sensor, weather=weather)
+    return Labelled(scan.xyz, scan.kind, scan.thing, np.ones(len(scan.xyz), bool), scene in INDOORS)
 
 
 @lru_cache(maxsize=32)
@@ -83,6 +90,16 @@ def draw_scan(
     if files and rng.random() < real_share:
         return with_things(load_scan(files[rng.integers(len(files))]), rng, builders)
     return simulated_scan(rng)
+
+
+def bent(xyz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Some scans are draped over hills, since the real ones that may be used are nearly flat."""
+    if rng.random() >= BENT_SHARE:
+        return xyz
+    length_m, slope = rng.uniform(4, 25), rng.uniform(0.1, STEEPEST)
+    plan = xyz[:, :2] @ rotation(rng.uniform(0, 2 * np.pi), 0, 0)[:2, 0] / length_m
+    lift = slope * length_m * np.sin(plan + rng.uniform(0, 2 * np.pi))
+    return np.column_stack([xyz[:, :2], xyz[:, 2] + lift]).astype(np.float32)
 
 
 def augmented(xyz: np.ndarray, rng: np.random.Generator, scale: float = 0.05) -> np.ndarray:

@@ -1,13 +1,14 @@
 """Examples for the encoder: ULD-Net's global and local views of a piece of a scan."""
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from pc_selforder.backends.cpu import CpuBackend
-from pc_selforder.backends.onnx import OnnxNetwork
+from pc_selforder.backends.cpu_networks import open_network
+from pc_selforder.backends.request import Request
+from pc_selforder.model import Model
 from training.robot.scans import Labelled, augmented, draw_scan
 from training.robot.teacher import UNKNOWN
 
@@ -16,10 +17,9 @@ PIECES = 4
 ANCHORS = 3  # the paper's K in Equations 1 and 7
 
 
-@cache
-def _backend(scorer: bytes) -> CpuBackend:
+def _backend(model: Model) -> CpuBackend:
     """A back end whose "encoder" hands back its inputs."""
-    return CpuBackend(OnnxNetwork(scorer), lambda *inputs: inputs)
+    return CpuBackend(open_network(model, "scorer"), lambda *inputs: inputs)
 
 
 def _cuboid(xyz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -43,7 +43,7 @@ def _view(
     scan: Labelled, backend: CpuBackend, gain: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The kept points before augmentation, and the encoder's inputs for them after it."""
-    rows, _ = backend.select(augmented(scan.xyz, rng), POINTS, gain)
+    rows = backend.select(augmented(scan.xyz, rng), Request(POINTS, gain)).rows
     described, graph = backend.describe()
     repeat = np.arange(POINTS) % len(rows)
     kept = scan[rows[repeat]]
@@ -73,11 +73,11 @@ def view_pair(
 
 
 def scan_pairs(
-    files: list[Path], real_share: float, scorer: bytes, gain: float, rng: np.random.Generator
+    files: list[Path], real_share: float, model: Model, gain: float, rng: np.random.Generator
 ) -> list[dict[str, np.ndarray]]:
     """Pieces are sized so that their POINTS lie as densely as a budget of 2,048 to 12,000 would."""
-    scan, backend, pairs = draw_scan(files, real_share, rng), _backend(scorer), []
-    spread = scan.xyz[backend.select(scan.xyz, 4096, gain)[0], :2]
+    scan, backend, pairs = draw_scan(files, real_share, rng), _backend(model), []
+    spread = scan.xyz[backend.select(scan.xyz, Request(4096, gain)).rows, :2]
     for _ in range(PIECES):
         centre = spread[rng.integers(len(spread))]
         half_side = np.quantile(np.abs(spread - centre).max(1), 2 ** rng.uniform(-3.5, -1))

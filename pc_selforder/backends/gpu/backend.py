@@ -7,8 +7,9 @@ import numpy as np
 from numba import cuda
 
 from pc_selforder.backends.cpu import CpuBackend
+from pc_selforder.backends.request import Picked, Request
 from pc_selforder.geometry.finer import next_halvings
-from pc_selforder.geometry.frame import DRAWS, level_frame, upright
+from pc_selforder.geometry.frame import DRAWS, floor_found, level_frame
 from pc_selforder.geometry.grid import FILLED, HALVINGS, VALID, pack_cloud
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.model import Model
@@ -17,7 +18,7 @@ from .buffers import Capacity
 from .device import Device
 from .engine import MAX_ROWS
 from .grid_kernels import gather_cloud
-from .plan import Plan
+from .plan import Plan, Route
 from .threads import CELLS, ROOTS, SETTINGS, STAGES
 
 
@@ -27,34 +28,32 @@ class GpuBackend:
     A cloud with hardly more distinct points than the budget leaves no choice, and goes to `cpu`.
     """
 
-    def __init__(
-        self, device: Device, cpu: CpuBackend, up: tuple[float, ...], model: Model
-    ) -> None:
+    def __init__(self, device: Device, cpu: CpuBackend, model: Model) -> None:
         self.name, self.device, self._cpu = device.name, device, cpu
-        self._mount, self._scratch, self._model = upright(up), Scratch(), model
+        self._scratch, self._model = Scratch(), model
         self._plan: Any = None
         # What the last scan needed is the guess for the next. A wrong guess costs a second run.
         self._refinements = self._budget = self._count = 0
         self.on_gpu = self._resident = self._deep = False
 
-    def select(
-        self, xyz: Any, budget: int, gain: float, keep: int | None = None
-    ) -> tuple[Any, Any]:
-        self._resident, self._budget = not isinstance(xyz, np.ndarray), budget
+    def select(self, xyz: Any, request: Request) -> Picked:
+        self._resident, self._request = not isinstance(xyz, np.ndarray), request
+        budget = self._budget = request.budget
         with self.device.current():
             if self._resident:
                 # Many libraries name no stream, so only this shows that the cloud has been written.
                 cuda.synchronize()
                 xyz = cuda.as_cuda_array(xyz, sync=False)
-            self.on_gpu = len(xyz) > budget and self._run(xyz, gain)
+            self.on_gpu = len(xyz) > budget and self._run(xyz)
             if not self.on_gpu:
-                return self._from_cpu(*self._cpu.select(self._download(xyz), budget, gain, keep))
+                rows, scores, found = self._cpu.select(self._download(xyz), request)
+                return Picked(*self._from_cpu(rows, scores), found)
             buffers = self._plan.buffers
-            if keep is not None and keep not in buffers.host.rows[:budget]:
+            if (keep := self._row_to_keep()) is not None and keep not in buffers.host.rows[:budget]:
                 self._plan.keep(keep)
                 self.device.wait()
             side = buffers.own if self._resident else buffers.host
-            return self._copies(side.rows, side.scores)
+            return Picked(*self._copies(side.rows, side.scores), floor_found(buffers.host.settings))
 
     def describe(self) -> Any:
         with self.device.current():
@@ -69,8 +68,16 @@ class GpuBackend:
                 self.device.wait()
             return self._copies(on_device if self._resident else on_host)[0]
 
-    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return self._cpu.describe_rows(xyz, rows)
+    def describe_rows(self, xyz: np.ndarray, rows: np.ndarray, mount: np.ndarray) -> np.ndarray:
+        return self._cpu.describe_rows(xyz, rows, mount)
+
+    def _row_to_keep(self) -> int | None:
+        keep, buffers = self._request.keep, self._plan.buffers
+        if len(keep) and self._request.unwanted:
+            self.device.copy(buffers.host.left_out, buffers.own.left_out)
+            self.device.wait()
+            keep = [row for row in keep if not buffers.host.left_out[row]]
+        return int(keep[0]) if len(keep) else None
 
     def _describe_on_cpu(self) -> np.ndarray:
         """For more rows than an engine takes. The caller's cloud may have changed, but not ours."""
@@ -78,25 +85,28 @@ class GpuBackend:
         self.device.copy(host.xyz, own.xyz)
         self.device.copy(host.rows, own.rows)
         self.device.wait()
-        return self._cpu.describe_rows(host.xyz[: self._count], host.rows[: self._budget])
+        return self._cpu.describe_rows(
+            host.xyz[: self._count], host.rows[: self._budget], self._request.mount
+        )
 
-    def _run(self, xyz: Any, gain: float) -> bool:
+    def _run(self, xyz: Any) -> bool:
         """Whether the GPU found candidates enough."""
         self._fit(xyz)
-        self._upload(xyz, gain)
+        self._upload(xyz)
         while True:
-            self._plan.select(self._refinements, self._deep)
+            route = Route(self._request.unwanted, self._refinements, self._deep)
+            self._plan.select(route)
             self.device.wait()
             capacity, history = (
                 self._plan.capacity,
-                self._plan.buffers.host.history[: self._refinements + 1].tolist(),
+                self._plan.buffers.host.history[: route.last + 1].tolist(),
             )
             last, before = history[-1], history[-2][FILLED] if self._refinements else 0
             if max(counters[CELLS] for counters in history) >= capacity.cells:
                 self._replan(capacity._replace(cells=2 * capacity.cells))
-                self._upload(xyz, gain)
+                self._upload(xyz)
             elif last[HALVINGS] < next_halvings(
-                last[HALVINGS], last[FILLED], before, history[0][VALID], self._budget
+                last[HALVINGS], last[FILLED], before, last[VALID], self._budget
             ):
                 self._refinements += 1
             elif last[ROOTS] > 1 and not self._deep:
@@ -125,7 +135,7 @@ class GpuBackend:
         self._plan, self._deep = None, False  # Frees the old buffers first.
         self._plan = Plan(self.device, capacity, self._model)
 
-    def _upload(self, xyz: Any, gain: float) -> None:
+    def _upload(self, xyz: Any) -> None:
         """The host levels the scan while it is on its way."""
         count = self._count = len(xyz)
         buffers, host = self._plan.buffers, self._plan.buffers.host
@@ -136,8 +146,10 @@ class GpuBackend:
         else:
             packed = xyz if xyz.flags.c_contiguous else pack_cloud(xyz, host.xyz[:count])
             self.device.copy(buffers.own.xyz, packed)
-        host.settings[:SETTINGS] = level_frame(xyz, self._mount, self._scratch, self._resident)
-        host.settings[SETTINGS] = count, math.log(gain), self._budget
+        host.settings[:SETTINGS] = level_frame(
+            xyz, self._request.mount, self._scratch, self._resident
+        )
+        host.settings[SETTINGS] = count, math.log(self._request.gain), self._budget
 
     def _download(self, xyz: Any) -> np.ndarray:
         if not self._resident:

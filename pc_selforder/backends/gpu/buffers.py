@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pc_selforder.geometry import columns, graph, pyramid, sorter
+from pc_selforder.geometry import blocks, columns, graph, pyramid, sorter, surface
+from pc_selforder.geometry.blocks import Blocks
 from pc_selforder.geometry.columns import Columns
 from pc_selforder.geometry.finer import MAX_HALVINGS
 from pc_selforder.geometry.frame import DRAWS
 from pc_selforder.geometry.grid import SUMMARY, Grid
-from pc_selforder.geometry.packing import OCTANTS
+from pc_selforder.geometry.packing import OCTANTS, PLACES
 from pc_selforder.geometry.table import size_for
 
 from .device import Device
@@ -18,7 +19,7 @@ from .engine import MAX_ROWS
 from .threads import COUNTERS, SETTINGS
 
 LEVELS_AT_ONCE = 3  # of the pyramid: one being filled, one being read and one being cleared
-BY_PRIORITY, BY_RADIUS, BIN_FIELDS = range(3)  # a row of `Sorting.bins`
+GRIDS = MAX_HALVINGS + 2  # the most for one scan: the full-size one, a sifted one, and finer ones
 # `next` is the finalist before it in its bucket, or 0.
 FINALIST = np.dtype([(name, np.int64) for name in ("key", "cell", "bucket", "next")])
 
@@ -37,6 +38,7 @@ class Exchange(NamedTuple):
     drawn: np.ndarray  # (DRAWS, 3): the rows that the host needs to level a cloud on the GPU
     settings: np.ndarray
     history: np.ndarray  # the counters of each grid tried
+    left_out: np.ndarray  # (points,) uint8: not 0 for the points that sifting has made invalid
     rows: np.ndarray
     scores: np.ndarray
 
@@ -47,6 +49,11 @@ class Binning(NamedTuple):
     grid: Grid
     spots: np.ndarray  # (points, 3) int32 positions; x is 0 for an invalid point
     claimed: np.ndarray  # the key in each slot of the grid's table
+
+
+class Sifting(NamedTuple):
+    terrain: np.ndarray
+    spans: np.ndarray
 
 
 class Scoring(NamedTuple):
@@ -69,10 +76,10 @@ class Climbing(NamedTuple):
 
 
 class Sorting(NamedTuple):
-    scores: np.ndarray  # (cells,) of the grid that is chosen from
-    bins: np.ndarray  # (OCTANTS * cells, BIN_FIELDS) int16
+    homes: np.ndarray  # (cells,): for each cell of the grid that is chosen from, its full-size one
+    bins: np.ndarray  # (OCTANTS * cells, 2) int16: each candidate's two
     finalists: np.ndarray  # FINALIST, from 1
-    ranks: np.ndarray  # a histogram by priority and one by radius, and then their running sums
+    ranks: np.ndarray  # the sorter's histograms, and then their running sum
     by_place: np.ndarray  # the same for places
     by_bucket: np.ndarray  # and for buckets
     latest: np.ndarray  # the last finalist to enter each bucket
@@ -98,7 +105,8 @@ def _binning(
 ) -> Binning:
     new, room = device.zeros, capacity.cells
     keys, leaves = new((room,), np.int64), new((room, OCTANTS), np.int64)
-    grid = Grid(counts, table, keys, leaves, new((room,), SUMMARY))
+    returns, deepest = new((room, OCTANTS), np.int32), new((room,), np.int64)
+    grid = Grid(counts, table, keys, leaves, returns, deepest, new((room,), SUMMARY))
     return Binning(grid, new((capacity.points, 3), np.int32), claimed)
 
 
@@ -109,12 +117,13 @@ class Buffers:
         self._device, self._capacity = device, capacity
         dtype, points, room, budget = capacity
         new, batch, slots = device.zeros, min(room, MAX_ROWS), size_for(room)
-        leaves, history = min(OCTANTS * room, points) + 2, (MAX_HALVINGS + 1, COUNTERS)
+        leaves, history = min(OCTANTS * room, points) + 2, (GRIDS, COUNTERS)
         self.host = Exchange(
             xyz=device.pinned((points, 3), dtype),
             drawn=device.pinned((DRAWS, 3), dtype),
             settings=device.pinned((SETTINGS + 1, 3), np.float64),
             history=device.pinned(history, np.int64),
+            left_out=device.pinned((points,), np.uint8),
             rows=device.pinned((budget,), np.int64),
             scores=device.pinned((budget,), np.float32),
         )
@@ -122,22 +131,39 @@ class Buffers:
         self.zeroed, counters, ranks, tables, levels, sorted_by = zeroed_together(
             device,
             history,
-            (2 * sorter.BINS,),
-            (4, slots),
+            (sorter.NO_BIN + 1,),
+            (6, slots),
             (2, LEVELS_AT_ONCE, slots // 2),
             (3, leaves),
         )
         own = Exchange(*(new(array.shape, array.dtype) for array in self.host))
         self.own = own._replace(history=counters)
         self.full = _binning(device, capacity, counters[0], tables[0], tables[1])
+        self.claimed_blocks = tables[4]
+        self.blocks = Blocks(
+            marks=new((room,), blocks.MARK),
+            table=tables[5],
+            keys=new((room,), np.int64),
+            near=new((room, PLACES), np.uint32),
+            facts=new((room,), blocks.BLOCK),
+            solid=new((room, blocks.BLOCK_COLUMNS), np.int64),
+            own_floors=new((room, blocks.STOREYS), np.int32),
+            floors=new((room, blocks.STOREYS), np.int32),
+        )
+        self.sifting = Sifting(
+            terrain=new((room, surface.TERRAIN_FIELDS), np.int32),
+            spans=new((room, surface.SPAN_FIELDS), np.int32),
+        )
         self.scoring = Scoring(
             Columns(
                 cells=new((room, columns.CELL_FIELDS), np.int32),
                 table=tables[2],
                 keys=new((room,), np.int64),
-                near=new((room, columns.PLACES), np.uint32),
+                near=new((room, PLACES), np.uint32),
                 heights=new((room, columns.HEIGHT_FIELDS), np.int32),
                 sums=new((room, columns.SUM_FIELDS), np.int64),
+                facts=self.blocks.facts,
+                frame=self.own.settings,
             ),
             claimed=tables[3],
             wanted=device.constant(wanted),
@@ -153,8 +179,8 @@ class Buffers:
             claims=levels[1],
         )
         self.sorting = Sorting(
-            scores=new((room,), np.float32),
-            bins=new((OCTANTS * room, BIN_FIELDS), np.int16),
+            homes=new((room,), np.int32),
+            bins=new((OCTANTS * room, 2), np.int16),
             finalists=new((leaves,), FINALIST),
             ranks=ranks,
             by_place=sorted_by[0],
@@ -163,7 +189,7 @@ class Buffers:
         )
 
     def finer(self) -> tuple[np.ndarray, list[Binning]]:
-        """The block to clear, and each stage's finer grid. They share all but their counters."""
+        """The block to clear, and each later stage's grid. They share all but their counters."""
         history = self.own.history
         zeroed, tables = zeroed_together(self._device, (2, len(self.full.claimed)))
         fine = _binning(self._device, self._capacity, history[0], tables[0], tables[1])

@@ -4,8 +4,9 @@ import numpy as np
 from numba import cuda
 
 from pc_selforder.geometry import pyramid
-from pc_selforder.geometry.finer import next_halvings
-from pc_selforder.geometry.frame import is_valid, sample_row
+from pc_selforder.geometry.columns import Columns
+from pc_selforder.geometry.finer import inherit, next_halvings
+from pc_selforder.geometry.frame import ORIGIN, is_valid, sample_row
 from pc_selforder.geometry.grid import FILLED, HALVINGS, VALID, Grid, cell_at, summarise
 from pc_selforder.geometry.jit import float32, int64
 from pc_selforder.geometry.packing import (
@@ -43,32 +44,36 @@ def gather_cloud(source: np.ndarray, xyz: np.ndarray, drawn: np.ndarray) -> None
 
 
 @gpu_kernel
-def plan_refinement(own: Exchange, stage: int) -> None:
-    """Set the halvings of grid `stage` from the counters of the grids before it."""
+def plan_refinement(own: Exchange, stage: int, first: int) -> None:
+    """Set the halvings of grid `stage` from the counters of the grids from `first` on."""
     if cuda.grid(1) == 0:
         history, budget = own.history, budget_of(own.settings)
-        last, before = history[stage - 1], history[stage - 2, FILLED] if stage > 1 else 0
-        finer = next_halvings(last[HALVINGS], last[FILLED], before, history[0, VALID], budget)
+        last, before = history[stage - 1], history[stage - 2, FILLED] if stage > first + 1 else 0
+        finer = next_halvings(last[HALVINGS], last[FILLED], before, last[VALID], budget)
         history[stage, HALVINGS] = finer
         history[stage, STAGES] = last[STAGES] + (finer > last[HALVINGS])
 
 
 @gpu_kernel
-def find_cells(own: Exchange, binning: Binning) -> None:
+def find_cells(own: Exchange, binning: Binning, sifted: bool) -> None:
     xyz, frame, grid, spots = own.xyz, own.settings, binning.grid, binning.spots
     rotation, real = rotation_to_units(frame, grid.counts[HALVINGS]), xyz.dtype.type
     for row in range(cuda.grid(1), points_of(own.settings), cuda.gridsize(1)):
         a, b, c = xyz[row, 0], xyz[row, 1], xyz[row, 2]
         spots[row, 0] = 0
-        if is_valid(a, b, c):
+        if is_valid(a, b, c) and not (sifted and own.left_out[row]):
             cuda.atomic.add(grid.counts, VALID, 1)
-            a, b, c = a - real(frame[3, 0]), b - real(frame[3, 1]), c - real(frame[3, 2])
+            a, b, c = (
+                a - real(frame[ORIGIN, 0]),
+                b - real(frame[ORIGIN, 1]),
+                c - real(frame[ORIGIN, 2]),
+            )
             x, y, z = locate(float32(a), float32(b), float32(c), rotation)
             spots[row, 0], spots[row, 1], spots[row, 2] = x, y, z
             key = key_at(x, y, z)
             cell = enrol_shared(binning.claimed, grid.table, grid.keys, key, grid.counts, CELLS)
             for octant in range(OCTANTS if cell else 0):
-                grid.leaves[cell, octant] = 0
+                grid.leaves[cell, octant] = grid.returns[cell, octant] = grid.deepest[cell] = 0
 
 
 @gpu_kernel
@@ -78,21 +83,27 @@ def fill_leaves(own: Exchange, binning: Binning) -> None:
         x, y, z = spots[row, 0], spots[row, 1], spots[row, 2]
         if x:
             cell, leaf = int64(cell_at(grid, x, y, z)), leaf_at(x, y, z, row)
-            if cell and cuda.atomic.max(grid.leaves, (cell, leaf & OCTANT_MASK), leaf) == 0:
-                cuda.atomic.add(grid.counts, FILLED, 1)
+            if cell:
+                cuda.atomic.max(grid.leaves, (cell, leaf & OCTANT_MASK), leaf)
+                cuda.atomic.max(grid.deepest, cell, ABOVE_ALL - leaf)
+                if cuda.atomic.add(grid.returns, (cell, leaf & OCTANT_MASK), 1) == 0:
+                    cuda.atomic.add(grid.counts, FILLED, 1)
 
 
 @gpu_kernel
 def summarise_cells(grid: Grid) -> None:
     for cell in range(cuda.grid(1) + 1, in_use(grid.counts, CELLS, grid.keys), cuda.gridsize(1)):
-        summarise(grid.summary[cell], grid.leaves[cell], 0)
+        summarise(grid.summary[cell], grid.leaves[cell], grid.returns[cell], 0)
 
 
 @gpu_kernel
-def plant_nodes(grid: Grid, climbing: Climbing) -> None:
+def plant_nodes(
+    grid: Grid, full: Grid, columns: Columns, finer: bool, climbing: Climbing, homes: np.ndarray
+) -> None:
     for cell in range(cuda.grid(1) + 1, in_use(grid.counts, CELLS, grid.keys), cuda.gridsize(1)):
+        homes[cell] = int64(inherit(grid, cell, full, columns)) if finer else cell
         node, top = climbing.nodes[cell], grid.summary[cell]["top"]
-        pyramid.plant(node, grid.keys[cell], top, cell)
+        pyramid.plant(node, grid.keys[cell], grid.summary[cell], cell)
         climbing.radius[cell] = pyramid.ROOT_RADIUS
         for octant in range(OCTANTS):
             leaf = grid.leaves[cell, octant]

@@ -1,19 +1,38 @@
 """The order of the kernels. Counts stay on the device, so launches are recorded and replayed."""
 
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from pc_selforder.geometry.packing import AXIS_BITS
+from pc_selforder.geometry.surface import ROUNDS
 from pc_selforder.model import Model
 
-from . import feature_kernels, grid_kernels, score_kernels, sort_kernels, threads
+from . import feature_kernels, floor_kernels, grid_kernels, score_kernels, sort_kernels, threads
 from .buffers import Binning, Buffers, Capacity
 from .device import Action, Device
 from .engine import MAX_ROWS
-from .threads import ALL, BUCKETS, PLACES, UNUSED
+from .threads import ALL, BUCKETS, LAST_PLACE, UNUSED
 
 USUAL_LEVELS = 12  # enough for a cloud within 340 m of its frame's origin
+
+
+class Route(NamedTuple):
+    """Which kernels a scan needs. Its grids are numbered: the full-size one is stage 0."""
+
+    unwanted: int  # the classes of point to sift out
+    refinements: int  # finer grids
+    deep: bool  # whether the pyramid needs all its levels
+
+    @property
+    def first(self) -> int:
+        """The first stage that could be chosen from."""
+        return int(self.unwanted != 0)
+
+    @property
+    def last(self) -> int:
+        return self.first + self.refinements
 
 
 class Plan:
@@ -28,19 +47,15 @@ class Plan:
     def _finer(self) -> tuple[np.ndarray, list[Binning]]:
         return self.buffers.finer()
 
-    def select(self, refinements: int, deep: bool) -> None:
-        """Start the selection, with so many finer grids, and with all levels or the usual ones."""
-        if (refinements, deep) not in self._recorded:
-            levels = AXIS_BITS + 1 if deep else USUAL_LEVELS
-            finer = self._finer[1][:refinements] if refinements else []
-            self._recorded[refinements, deep] = self.device.record(
-                partial(self._select, finer, levels)
-            )
-        self._recorded[refinements, deep]()
+    def select(self, route: Route) -> None:
+        """Start the selection."""
+        if route not in self._recorded:
+            self._recorded[route] = self.device.record(partial(self._select, route))
+        self._recorded[route]()
 
-    def _select(self, finer: list[Binning], levels: int) -> None:
+    def _select(self, route: Route) -> None:
         run, room, buffers = self.device.launch, self.capacity.cells, self.buffers
-        own, chosen = buffers.own, buffers.full
+        own, full, columns = buffers.own, buffers.full, buffers.scoring.columns
         run(
             threads.begin,
             buffers.zeroed.size // 4,
@@ -48,58 +63,106 @@ class Plan:
             own.settings,
             buffers.zeroed,
         )
-        self._build_grid(chosen)
+        self._build_grid(full, sifted=False)
+        self._survey()
         with self.device.branch():
-            for stage, chosen in enumerate(finer, 1):
-                run(threads.zero, self._finer[0].size, self._finer[0])
-                run(grid_kernels.plan_refinement, 1, own, stage)
-                self._build_grid(chosen)
-            run(grid_kernels.plant_nodes, room, chosen.grid, buffers.climbing)
+            chosen = self._grid_to_choose_from(route)
+            climbing, homes = buffers.climbing, buffers.sorting.homes
+            run(
+                grid_kernels.plant_nodes,
+                room,
+                chosen.grid,
+                full.grid,
+                columns,
+                chosen is not full,
+                climbing,
+                homes,
+            )
+            levels = AXIS_BITS + 1 if route.deep else USUAL_LEVELS
             for level in range(levels):
-                run(grid_kernels.climb, room, chosen.grid.counts, buffers.climbing, level, levels)
+                run(grid_kernels.climb, room, chosen.grid.counts, climbing, level, levels)
         self._score()
         self.device.join()
         self._sort(chosen)
 
-    def _build_grid(self, binning: Binning) -> None:
+    def _build_grid(self, binning: Binning, sifted: bool) -> None:
         run, own = self.device.launch, self.buffers.own
-        run(grid_kernels.find_cells, self.capacity.points, own, binning)
+        run(grid_kernels.find_cells, self.capacity.points, own, binning, sifted)
         run(grid_kernels.fill_leaves, self.capacity.points, own, binning)
         run(grid_kernels.summarise_cells, self.capacity.cells, binning.grid)
 
+    def _survey(self) -> None:
+        run, room, buffers = self.device.launch, self.capacity.cells, self.buffers
+        grid, blocks, frame = buffers.full.grid, buffers.blocks, buffers.own.settings
+        run(floor_kernels.find_blocks, room, grid, blocks, buffers.claimed_blocks)
+        run(floor_kernels.tally_blocks, room, grid, blocks)
+        run(floor_kernels.judge_blocks, room, grid.counts, blocks)
+        run(floor_kernels.judge_cells, room, grid, blocks, frame)
+        run(floor_kernels.list_slabs, room, grid, blocks, frame)
+        run(floor_kernels.find_own_floors, room, grid.counts, blocks, frame)
+        run(floor_kernels.share_floors, room, grid.counts, blocks, frame)
+        run(score_kernels.find_columns, room, grid, blocks, buffers.scoring)
+        run(score_kernels.link_columns, room, grid, blocks, buffers.scoring.columns)
+        run(score_kernels.look_around_columns, room, grid.counts, buffers.scoring.columns)
+        run(score_kernels.fill_columns, room, grid, buffers.scoring.columns)
+
+    def _sift(self, unwanted: int) -> None:
+        run, room, buffers = self.device.launch, self.capacity.cells, self.buffers
+        grid, columns, sifting = buffers.full.grid, buffers.scoring.columns, buffers.sifting
+        run(floor_kernels.start_terrain, room, grid.counts, columns, sifting.terrain)
+        for done in range(ROUNDS):
+            run(floor_kernels.hold_down, room, grid.counts, columns, sifting.terrain, done)
+        run(floor_kernels.find_spans, room, grid, columns, sifting)
+        run(
+            floor_kernels.sift_points,
+            self.capacity.points,
+            buffers.own,
+            buffers.full,
+            sifting.spans,
+            unwanted,
+        )
+
+    def _grid_to_choose_from(self, route: Route) -> Binning:
+        run, chosen = self.device.launch, self.buffers.full
+        if route.unwanted:
+            self._sift(route.unwanted)
+        for stage in range(1, route.last + 1):
+            zeroed, chosen = self._finer[0], self._finer[1][stage - 1]
+            run(threads.zero, zeroed.size, zeroed)
+            if stage > route.first:
+                run(grid_kernels.plan_refinement, 1, self.buffers.own, stage, route.first)
+            self._build_grid(chosen, sifted=bool(route.unwanted))
+        return chosen
+
     def _score(self) -> None:
-        run, kernels, room = self.device.launch, score_kernels, self.capacity.cells
-        grid, scoring = self.buffers.full.grid, self.buffers.scoring
-        run(kernels.find_columns, room, grid, scoring)
-        run(kernels.link_columns, room, grid, scoring.columns)
-        run(kernels.widen_floors, room, grid.counts, scoring.columns)
-        run(kernels.fill_columns, room, grid.counts, scoring.columns)
-        for start in range(0, room, MAX_ROWS):
-            run(kernels.describe_cells, len(scoring.answers), grid.counts, scoring, start)
+        run, kernels = self.device.launch, score_kernels
+        counts, scoring = self.buffers.full.grid.counts, self.buffers.scoring
+        for start in range(0, self.capacity.cells, MAX_ROWS):
+            run(kernels.describe_cells, len(scoring.answers), counts, scoring, start)
             self._scorer()
-            run(kernels.record_scores, len(scoring.answers), grid.counts, scoring, start)
+            run(kernels.record_scores, len(scoring.answers), counts, scoring, start)
 
     def _sort(self, chosen: Binning) -> None:
         run, kernels, buffers = self.device.launch, sort_kernels, self.buffers
         own, sorting, grid, counts = buffers.own, buffers.sorting, chosen.grid, chosen.grid.counts
         slots, finalists = 4 * self.capacity.cells, 2 * self.capacity.budget
         accumulate = partial(run, kernels.accumulate, None, own.settings, counts)
-        scored = buffers.full.grid, buffers.scoring.scores
+        scores = buffers.scoring.scores
         run(
             kernels.bin_candidates,
             slots,
             own.settings,
             grid,
             buffers.climbing.radius,
-            *scored,
+            scores,
             sorting,
         )
-        accumulate(sorting.ranks, ALL, PLACES)
+        accumulate(sorting.ranks, ALL, LAST_PLACE)
         run(kernels.pick_finalists, slots, own.settings, grid, sorting)
-        accumulate(sorting.by_place, PLACES, BUCKETS)
+        accumulate(sorting.by_place, LAST_PLACE, BUCKETS)
         run(kernels.fill_buckets, finalists, own.settings, counts, sorting)
         accumulate(sorting.by_bucket, BUCKETS, UNUSED)
-        run(kernels.write_result, finalists, counts, sorting, own)
+        run(kernels.write_result, finalists, counts, sorting, scores, own)
         run(kernels.finish, finalists, own, buffers.mapped)
 
     def keep(self, row: int) -> None:

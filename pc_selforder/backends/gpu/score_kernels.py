@@ -3,76 +3,78 @@
 import numpy as np
 from numba import cuda
 
+from pc_selforder.geometry.blocks import Blocks
 from pc_selforder.geometry.columns import (
-    BOTTOM,
     COLUMN,
+    DEEPEST,
     FLOOR,
     HIGH,
+    LEVEL,
     LOW_TOP,
-    PLACES,
-    SUM_FIELDS,
+    SOLID,
     TOP,
     Columns,
     blank_column,
     column_key,
     contribution,
+    extremes,
+    found_column,
+    look_around,
     measure_cell,
-    nine,
-    widen_floor,
+    sink_if_in_a_hole,
     worth_scoring,
 )
 from pc_selforder.geometry.describe import CELL_WIDTH, POOLED_WIDTH, describe, pool, squash
 from pc_selforder.geometry.grid import Grid
-from pc_selforder.geometry.jit import int64
-from pc_selforder.geometry.packing import beside
+from pc_selforder.geometry.jit import int32, int64
 from pc_selforder.geometry.sorter import bounded
 from pc_selforder.geometry.table import probe
 
 from .buffers import Scoring
-from .threads import CELLS, COLUMNS, enrol_shared, gpu_kernel, in_use
+from .threads import CELLS, COLUMNS, enrol_shared, gpu_kernel, in_use, link_shared
 
 
 @gpu_kernel
-def find_columns(grid: Grid, scoring: Scoring) -> None:
+def find_columns(grid: Grid, blocks: Blocks, scoring: Scoring) -> None:
     columns, counts = scoring.columns, grid.counts
-    for c in range(cuda.grid(1), in_use(counts, CELLS, grid.keys), cuda.gridsize(1)):
-        column = 0
-        if c:
-            measure_cell(columns.cells[c], grid.keys[c], grid.summary[c])
-            key = column_key(grid.keys[c])
-            column = enrol_shared(
-                scoring.claimed, columns.table, columns.keys, key, counts, COLUMNS
-            )
-        if column or not c:
-            blank_column(columns.heights[column], columns.sums[column])
+    if cuda.grid(1) == 0:
+        blank_column(columns, 0)
+    for c in range(cuda.grid(1) + 1, in_use(counts, CELLS, grid.keys), cuda.gridsize(1)):
+        measure_cell(columns.cells[c], grid, c, blocks)
+        key = column_key(grid, c, blocks, columns.cells[c, HIGH])
+        column = enrol_shared(scoring.claimed, columns.table, columns.keys, key, counts, COLUMNS)
+        if column:
+            found_column(columns, column, grid, c, blocks)
 
 
 @gpu_kernel
-def link_columns(grid: Grid, columns: Columns) -> None:
-    cells, table, keys, near, heights, _ = columns
+def link_columns(grid: Grid, blocks: Blocks, columns: Columns) -> None:
+    cells, heights = columns.cells, columns.heights
     for c in range(cuda.grid(1) + 1, in_use(grid.counts, CELLS, cells), cuda.gridsize(1)):
-        cells[c, COLUMN] = column = int64(probe(table, keys, column_key(grid.keys[c]))[1])
-        cuda.atomic.min(heights, (column, FLOOR), cells[c, BOTTOM])
-        cuda.atomic.max(heights, (column, TOP), cells[c, HIGH])
-    end = PLACES * in_use(grid.counts, COLUMNS, near)
-    for job in range(cuda.grid(1) + PLACES, end, cuda.gridsize(1)):
-        column, place = job // PLACES, job % PLACES
-        near[column, place] = probe(table, keys, beside(keys[column], place))[1]
+        key = column_key(grid, c, blocks, cells[c, HIGH])
+        cells[c, COLUMN] = column = int64(probe(columns.table, columns.keys, key)[1])
+        floor, deepest, top = extremes(cells[c], heights[column, LEVEL])
+        cuda.atomic.min(heights, (column, FLOOR), int32(floor))
+        cuda.atomic.min(heights, (column, DEEPEST), int32(deepest))
+        cuda.atomic.max(heights, (column, TOP), int32(top))
+    link_shared(columns.table, columns.keys, columns.near, in_use(grid.counts, COLUMNS, heights))
 
 
 @gpu_kernel
-def widen_floors(counts: np.ndarray, columns: Columns) -> None:
+def look_around_columns(counts: np.ndarray, columns: Columns) -> None:
     for column in range(cuda.grid(1) + 1, in_use(counts, COLUMNS, columns.near), cuda.gridsize(1)):
-        widen_floor(columns.heights, nine(columns.near[column]))
+        look_around(columns, column)
 
 
 @gpu_kernel
-def fill_columns(counts: np.ndarray, columns: Columns) -> None:
-    for c in range(cuda.grid(1) + 1, in_use(counts, CELLS, columns.cells), cuda.gridsize(1)):
-        column = int64(columns.cells[c, COLUMN])
-        low_top, added = contribution(columns.cells[c], columns.heights[column])
-        cuda.atomic.max(columns.heights, (column, LOW_TOP), low_top)
-        for i in range(SUM_FIELDS):
+def fill_columns(grid: Grid, columns: Columns) -> None:
+    for c in range(cuda.grid(1) + 1, in_use(grid.counts, CELLS, columns.cells), cuda.gridsize(1)):
+        cell = columns.cells[c]
+        column = int64(cell[COLUMN])
+        low_top, added = contribution(cell, columns.heights[column])
+        sink_if_in_a_hole(cell, columns.heights[column], grid, c)
+        cuda.atomic.max(columns.heights, (column, LOW_TOP), int32(low_top))
+        for i in range(SOLID):
             cuda.atomic.add(columns.sums, (column, i), added[i])
 
 

@@ -6,21 +6,20 @@ import numpy as np
 from numba import cuda
 
 from pc_selforder.geometry import sorter
-from pc_selforder.geometry.finer import enclosing_cell
 from pc_selforder.geometry.grid import FILLED, Grid, cell_at
 from pc_selforder.geometry.jit import float32, int64
 from pc_selforder.geometry.packing import OCTANTS, leaf_row
 from pc_selforder.geometry.pyramid import LEAF_LEVEL, leaf_reach, radius_at
-from pc_selforder.geometry.sorter import BINS, PLACE_SHIFT, TIE_MASK
+from pc_selforder.geometry.sorter import PLACE_SHIFT, TIE_MASK
 
-from .buffers import BY_PRIORITY, BY_RADIUS, Binning, Exchange, Sorting
+from .buffers import Binning, Exchange, Sorting
 from .threads import (
     ALL,
     CELLS,
     COUNTERS,
     FINALISTS,
+    LAST_PLACE,
     LOG_GAIN,
-    PLACES,
     SETTINGS,
     budget_of,
     gpu_function,
@@ -40,27 +39,21 @@ def _slots(settings: np.ndarray, grid: Grid) -> int:
 
 @gpu_kernel
 def bin_candidates(
-    settings: np.ndarray,
-    grid: Grid,
-    radius: np.ndarray,
-    full: Grid,
-    full_scores: np.ndarray,
-    sorting: Sorting,
+    settings: np.ndarray, grid: Grid, radius: np.ndarray, scores: np.ndarray, sorting: Sorting
 ) -> None:
-    """The `grid` chosen from may be finer than the `full`-size one that was scored."""
+    """The `grid` chosen from may be finer than the full-size one that `scores` are of."""
     for slot in range(cuda.grid(1) + OCTANTS, _slots(settings, grid), cuda.gridsize(1)):
         cell = slot // OCTANTS
         leaf, top = grid.leaves[cell, slot % OCTANTS], grid.summary[cell]["top"]
         if leaf:
-            sorting.scores[cell] = score = full_scores[enclosing_cell(grid, cell, full)]
             own = radius[cell] if leaf == top else radius_at(LEAF_LEVEL, leaf_reach(leaf, top))
-            weight, bins = (
-                math.exp(score * float32(settings[SETTINGS, LOG_GAIN])),
-                sorting.bins[slot],
+            weight = math.exp(scores[sorting.homes[cell]] * float32(settings[SETTINGS, LOG_GAIN]))
+            first, second = sorter.bins_of(
+                own, float32(0 if grid.summary[cell]["lone"] else weight)
             )
-            bins[BY_PRIORITY], bins[BY_RADIUS] = sorter.bin_of(own * weight), sorter.bin_of(own)
-            cuda.atomic.add(sorting.ranks, bins[BY_PRIORITY], 1)
-            cuda.atomic.add(sorting.ranks, BINS + bins[BY_RADIUS], 1)
+            sorting.bins[slot, 0], sorting.bins[slot, 1] = first, second
+            cuda.atomic.add(sorting.ranks, first, 1)
+            cuda.atomic.add(sorting.ranks, second, 1)
 
 
 @gpu_kernel
@@ -95,14 +88,11 @@ def accumulate(
 
 @gpu_kernel
 def pick_finalists(settings: np.ndarray, grid: Grid, sorting: Sorting) -> None:
-    ranks = sorting.ranks
     for slot in range(cuda.grid(1) + OCTANTS, _slots(settings, grid), cuda.gridsize(1)):
         leaf, bins = grid.leaves[slot // OCTANTS, slot % OCTANTS], sorting.bins[slot]
         if leaf:
-            # The running sum went on through both histograms, so the first's total comes off.
-            by_radius = ranks[BINS + bins[BY_RADIUS]] - ranks[BINS - 1]
-            place = min(ranks[bins[BY_PRIORITY]], sorter.guarded(by_radius))
-            if place <= grid.counts[PLACES]:
+            place = sorter.place_of(sorting.ranks, bins[0], bins[1])
+            if place <= grid.counts[LAST_PLACE]:
                 finalist = sorting.finalists[cuda.atomic.add(grid.counts, FINALISTS, 1) + 1]
                 finalist["key"] = sorter.sort_key(place, leaf_row(leaf))
                 finalist["cell"] = slot // OCTANTS
@@ -124,7 +114,7 @@ def fill_buckets(settings: np.ndarray, counts: np.ndarray, sorting: Sorting) -> 
 
 
 @gpu_kernel
-def write_result(counts: np.ndarray, sorting: Sorting, own: Exchange) -> None:
+def write_result(counts: np.ndarray, sorting: Sorting, scores: np.ndarray, own: Exchange) -> None:
     finalists = sorting.finalists
     for number in range(cuda.grid(1) + 1, counts[FINALISTS] + 1, cuda.gridsize(1)):
         key, bucket = finalists[number]["key"], finalists[number]["bucket"]
@@ -135,7 +125,7 @@ def write_result(counts: np.ndarray, sorting: Sorting, own: Exchange) -> None:
                 other = finalists[other]["next"]
             if rank < len(own.rows):
                 own.rows[rank] = sorter.key_row(key)
-                own.scores[rank] = sorting.scores[finalists[number]["cell"]]
+                own.scores[rank] = scores[sorting.homes[finalists[number]["cell"]]]
 
 
 @gpu_kernel

@@ -7,19 +7,21 @@ import numpy as np
 from numba import config, cuda
 
 from pc_selforder.geometry.cache import kept, salted
+from pc_selforder.geometry.frame import FRAME_ROWS
 from pc_selforder.geometry.grid import GRID_COUNTS
 from pc_selforder.geometry.jit import int64
-from pc_selforder.geometry.table import home
+from pc_selforder.geometry.packing import PLACES, beside
+from pc_selforder.geometry.table import home, probe
 
 # numba-cuda 0.30 looks this name up when it first compiles, and numpy 2.5 has dropped it.
 vars(np).setdefault("row_stack", np.vstack)
 
 # A grid's counters, and then the sorter's. Each grid tried has a row of them in the `history`.
-CELLS, STAGES, COLUMNS, ROOTS = range(GRID_COUNTS, GRID_COUNTS + 4)
-FINALISTS, PLACES, BUCKETS, UNUSED, COUNTERS = range(ROOTS + 1, ROOTS + 6)
+CELLS, STAGES, BLOCKS, COLUMNS, ROOTS = range(GRID_COUNTS, GRID_COUNTS + 5)
+FINALISTS, LAST_PLACE, BUCKETS, UNUSED, COUNTERS = range(ROOTS + 1, ROOTS + 6)
 ALL = -1  # in place of a counter
-# The scan's settings follow its frame, in the last row of a (5, 3) array.
-SETTINGS, POINTS, LOG_GAIN, BUDGET = 4, 0, 1, 2
+# The scan's settings follow its frame, in one more row.
+SETTINGS, POINTS, LOG_GAIN, BUDGET = FRAME_ROWS, 0, 1, 2
 MAX_PROBES = 512
 
 
@@ -68,6 +70,14 @@ def enrol_shared(
             keys[number], table[slot] = key, number
             return number
     return 0
+
+
+@gpu_function
+def link_shared(table: np.ndarray, keys: np.ndarray, near: np.ndarray, count: int) -> None:
+    """All threads together fill `near` with the squares around each of the first `count`."""
+    for job in range(cuda.grid(1) + PLACES, PLACES * count, cuda.gridsize(1)):
+        square, place = job // PLACES, job % PLACES
+        near[square, place] = probe(table, keys, beside(keys[square], place))[1]
 
 
 @gpu_function

@@ -1,0 +1,115 @@
+"""CUDA loops for the ground model: blocks, floors, and the class of each point."""
+
+import numpy as np
+from numba import cuda
+
+from pc_selforder.geometry import floors, surface
+from pc_selforder.geometry.blocks import (
+    Blocks,
+    blank_block,
+    block_key,
+    column_in_block,
+    judge_weather,
+    own_floor,
+)
+from pc_selforder.geometry.columns import Columns
+from pc_selforder.geometry.grid import Grid, cell_at
+from pc_selforder.geometry.jit import int32, int64
+from pc_selforder.geometry.table import probe
+
+from .buffers import Binning, Exchange, Sifting
+from .threads import (
+    BLOCKS,
+    CELLS,
+    COLUMNS,
+    enrol_shared,
+    gpu_kernel,
+    in_use,
+    link_shared,
+    points_of,
+)
+
+
+@gpu_kernel
+def find_blocks(grid: Grid, blocks: Blocks, claimed: np.ndarray) -> None:
+    for cell in range(cuda.grid(1), in_use(grid.counts, CELLS, grid.keys), cuda.gridsize(1)):
+        block = 0
+        if cell:
+            key = block_key(grid.keys[cell])
+            block = enrol_shared(claimed, blocks.table, blocks.keys, key, grid.counts, BLOCKS)
+        if block or not cell:
+            blank_block(blocks, block)
+
+
+@gpu_kernel
+def tally_blocks(grid: Grid, blocks: Blocks) -> None:
+    for cell in range(cuda.grid(1) + 1, in_use(grid.counts, CELLS, grid.keys), cuda.gridsize(1)):
+        block = int64(probe(blocks.table, blocks.keys, block_key(grid.keys[cell]))[1])
+        blocks.marks[cell]["block"], summary = block, grid.summary[cell]
+        cuda.atomic.add(blocks.facts["returns"], block, int64(summary["returns"]))
+        cuda.atomic.add(blocks.facts["squares"], block, int64(summary["squares"]))
+        cuda.atomic.add(blocks.facts["singles"], block, int64(summary["singles"]))
+        cuda.atomic.add(blocks.facts["leaves"], block, int64(summary["leaves"]))
+    link_shared(blocks.table, blocks.keys, blocks.near, in_use(grid.counts, BLOCKS, blocks.near))
+
+
+@gpu_kernel
+def judge_blocks(counts: np.ndarray, blocks: Blocks) -> None:
+    for block in range(cuda.grid(1) + 1, in_use(counts, BLOCKS, blocks.near), cuda.gridsize(1)):
+        judge_weather(blocks, block)
+
+
+@gpu_kernel
+def judge_cells(grid: Grid, blocks: Blocks, frame: np.ndarray) -> None:
+    for cell in range(cuda.grid(1) + 1, in_use(grid.counts, CELLS, grid.keys), cuda.gridsize(1)):
+        slices, height = floors.judge_cell(grid, cell, blocks, own_floor(frame))
+        block = int64(blocks.marks[cell]["block"])
+        cuda.atomic.or_(blocks.solid, (block, int64(column_in_block(grid.keys[cell]))), slices)
+        cuda.atomic.min(blocks.facts["lowest"], block, int32(height))
+
+
+@gpu_kernel
+def list_slabs(grid: Grid, blocks: Blocks, frame: np.ndarray) -> None:
+    for cell in range(cuda.grid(1) + 1, in_use(grid.counts, CELLS, grid.keys), cuda.gridsize(1)):
+        if floors.judge_slab(grid, cell, blocks, own_floor(frame)):
+            mark = blocks.marks[cell]
+            mark["next"] = cuda.atomic.exch(
+                blocks.facts["latest"], int64(mark["block"]), int32(cell)
+            )
+
+
+@gpu_kernel
+def find_own_floors(counts: np.ndarray, blocks: Blocks, frame: np.ndarray) -> None:
+    for block in range(cuda.grid(1) + 1, in_use(counts, BLOCKS, blocks.near), cuda.gridsize(1)):
+        floors.find_own_floors(blocks, block, own_floor(frame))
+
+
+@gpu_kernel
+def share_floors(counts: np.ndarray, blocks: Blocks, frame: np.ndarray) -> None:
+    for block in range(cuda.grid(1) + 1, in_use(counts, BLOCKS, blocks.near), cuda.gridsize(1)):
+        floors.share_floors(blocks, block, own_floor(frame))
+
+
+@gpu_kernel
+def start_terrain(counts: np.ndarray, columns: Columns, terrain: np.ndarray) -> None:
+    for column in range(cuda.grid(1) + 1, in_use(counts, COLUMNS, terrain), cuda.gridsize(1)):
+        surface.start_terrain(terrain, columns, column)
+
+
+@gpu_kernel
+def hold_down(counts: np.ndarray, columns: Columns, terrain: np.ndarray, done: int) -> None:
+    for column in range(cuda.grid(1) + 1, in_use(counts, COLUMNS, terrain), cuda.gridsize(1)):
+        surface.hold_down(terrain, columns, column, done, own_floor(columns.frame))
+
+
+@gpu_kernel
+def find_spans(grid: Grid, columns: Columns, sifting: Sifting) -> None:
+    for cell in range(cuda.grid(1) + 1, in_use(grid.counts, CELLS, grid.keys), cuda.gridsize(1)):
+        surface.find_span(sifting.spans[cell], sifting.terrain, grid, columns, cell)
+
+
+@gpu_kernel
+def sift_points(own: Exchange, full: Binning, spans: np.ndarray, unwanted: int) -> None:
+    for row in range(cuda.grid(1), points_of(own.settings), cuda.gridsize(1)):
+        x, y, z = full.spots[row, 0], full.spots[row, 1], full.spots[row, 2]
+        own.left_out[row] = x and surface.class_at(spans[cell_at(full.grid, x, y, z)], z) & unwanted

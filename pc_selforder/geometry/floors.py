@@ -1,0 +1,236 @@
+"""The ground model: finds the floor of each storey in each block.
+
+1. A *slab* is a cell of a thin layer with room above and below it, such as road, deck or roof.
+2. Enough slabs at one height make a floor. Few will do at or under the sensor's own floor, unless
+   something covers them, since a mirror image always lies under the thing that it mirrors.
+3. A block takes each storey's lowest floor among the 3 x 3 blocks around it. So a roof is no floor
+   while road is in view within 4 m, and a slope is never cut into.
+
+What lies under a block's lowest floor is a hole or a reflection, and bears no column's floor.
+"""
+
+import numpy as np
+
+from .blocks import (
+    BLOCK,
+    BLOCK_COLUMNS,
+    MARK,
+    NO_HEIGHT,
+    STOREYS,
+    Blocks,
+    blank_block,
+    block_key,
+    column_in_block,
+    is_lone,
+    judge_weather,
+    own_floor,
+    seen_from,
+    slices_of,
+)
+from .grid import Grid, cell_at
+from .jit import Scratch, element, int32, int64, kernel, lesser, uint32, uint64
+from .packing import CELL_UNITS, METRE, OWN, PLACES, height_of, position
+from .table import clear, enrol, link, size_for
+
+NO_SLAB, COVERED, OPEN = range(3)
+# Slices around a cell's bottom, drawn from 4 m above it down to 1.5 m below. Its own is bit BELOW.
+BELOW = 6
+_CLEAR = 0b0000000000_11111_000_11111  # A layer may fill the middle three, to allow for a slope.
+_COVER = 0b1111111111_00000_000_00000
+
+LAYER = METRE * 3 // 5  # the heights of one floor's slabs, in one block
+FEW_SLABS, WIDE_SLABS = 3, 32  # A whole block has 64.
+NEAR_OWN = METRE * 3 // 4  # from the sensor's floor
+HEADROOM = METRE * 11 // 5  # the least height of a storey
+UNDER = METRE * 3 // 20  # what is so far below a floor is under it
+RAISED = METRE * 2 // 5  # and what is so far above can have a mirror image
+
+
+@element
+def lowest_three(first: int, second: int, third: int, height: int) -> tuple[int, int, int]:
+    """The three lowest so far, in rising order, after one more height."""
+    return min(first, height), min(second, max(first, height)), min(third, max(second, height))
+
+
+@element
+def judge_cell(grid: Grid, cell: int, blocks: Blocks, floor: int) -> tuple[int, int]:
+    """Settle whether it is lone. Returns what it gives its column's slices and block's lowest."""
+    key, summary, mark = grid.keys[cell], grid.summary[cell], blocks.marks[cell]
+    summary["lone"] = lone = is_lone(grid, cell, blocks.facts[mark["block"]], floor)
+    mark["height"] = height = height_of(key, summary["bottom"])
+    return 0 if lone else slices_of(key, int64(summary["octants"])), NO_HEIGHT if lone else height
+
+
+@element
+def judge_slab(grid: Grid, cell: int, blocks: Blocks, floor: int) -> bool:
+    summary, mark = grid.summary[cell], blocks.marks[cell]
+    solid = blocks.solid[mark["block"], column_in_block(grid.keys[cell])]
+    slices, depth = seen_from(solid, mark["height"], BELOW), floor - mark["height"]
+    firm = (summary["returns"] > 1) | (abs(depth) < UNDER)
+    slab = (slices & _CLEAR == 0) & (summary["lone"] == 0) & firm
+    mark["slab"] = int64(slab) * (COVERED if (slices & _COVER != 0) & (depth > RAISED) else OPEN)
+    return slab
+
+
+@element
+def _lowest_slab(marks: np.ndarray, latest: int, least: int) -> tuple[int, int]:
+    """The lowest height from `least` up, and how many slabs are that high."""
+    lowest, count, cell = NO_HEIGHT, 0, uint32(latest)
+    while cell:
+        height = int64(marks[cell]["height"])
+        lowest, count = (
+            min(lowest, height if height >= least else NO_HEIGHT),
+            count + (height >= least),
+        )
+        cell = uint32(marks[cell]["next"])
+    return lowest, count
+
+
+@element
+def _slabs_at(marks: np.ndarray, latest: int, lowest: int) -> tuple[int, int, int]:
+    """How many lie within a LAYER of `lowest`, how many of those are open, and how many above."""
+    slabs, uncovered, above, cell = 0, 0, 0, uint32(latest)
+    while cell:
+        rise = marks[cell]["height"] - lowest
+        inside = (rise >= 0) & (rise < LAYER)
+        slabs, uncovered = slabs + inside, uncovered + (inside & (marks[cell]["slab"] == OPEN))
+        above, cell = above + (rise >= HEADROOM), uint32(marks[cell]["next"])
+    return slabs, uncovered, above
+
+
+@element
+def find_own_floors(blocks: Blocks, block: int, floor: int) -> None:
+    facts, found, least = blocks.facts[block], 0, 0
+    while found < STOREYS:
+        height, left = _lowest_slab(blocks.marks, facts["latest"], least)
+        high = height > floor + NEAR_OWN
+        if left < (WIDE_SLABS if high else FEW_SLABS):
+            break
+        slabs, uncovered, above = _slabs_at(blocks.marks, facts["latest"], height)
+        expected = not high and (found == 0 or height >= floor - NEAR_OWN)
+        least = height + LAYER // 2
+        if slabs >= WIDE_SLABS or (expected and uncovered >= FEW_SLABS):
+            blocks.own_floors[block, found], found, least = height, found + 1, height + HEADROOM
+            if above < FEW_SLABS:
+                break
+    facts["found"] = found
+
+
+@element
+def _guessed_floor(blocks: Blocks, block: int, floor: int) -> int:
+    """The lowest cell around, passing over up to two blocks that reach far under the rest."""
+    first = second = third = NO_HEIGHT
+    for place in range(PLACES):
+        lowest = int64(blocks.facts[blocks.near[block, place]]["lowest"])
+        first, second, third = lowest_three(first, second, third, lowest)
+    if third != NO_HEIGHT:
+        first = (
+            first if first > third - HEADROOM else second if second > third - HEADROOM else third
+        )
+    return floor if first == NO_HEIGHT else first
+
+
+@element
+def share_floors(blocks: Blocks, block: int, floor: int) -> None:
+    """Of the neighbours' upper floors only the sensor's own counts, or a hill would be storeys."""
+    least = guess = _guessed_floor(blocks, block, floor)
+    storeys = home = 0
+    while storeys < STOREYS:
+        lowest = NO_HEIGHT
+        for place in range(PLACES):
+            other = blocks.near[block, place]
+            for i in range(blocks.facts[other]["found"]):
+                height = int64(blocks.own_floors[other, i])
+                if height >= least and (
+                    storeys == 0 or place == OWN or abs(height - floor) <= NEAR_OWN
+                ):
+                    lowest = min(lowest, height)
+        if storeys == 0 and lowest > floor + NEAR_OWN:
+            lowest = guess  # Nothing in view is surely ground.
+        if lowest == NO_HEIGHT:
+            break
+        home = storeys if lowest < floor + 2 * NEAR_OWN else home
+        blocks.floors[block, storeys], storeys, least = lowest, storeys + 1, lowest + HEADROOM
+    blocks.facts[block]["storeys"], blocks.facts[block]["home"] = storeys, home
+
+
+@element
+def storey_at(blocks: Blocks, block: int, height: int) -> int:
+    storey = 0
+    for upper in range(1, blocks.facts[block]["storeys"]):
+        storey += int64(height >= blocks.floors[block, upper] - UNDER)
+    return uint32(storey)
+
+
+@element
+def is_mirrored(grid: Grid, cell: int, level: int) -> bool:
+    """Whether something stands as far above the floor as this cell lies under it.
+
+    `level` is the lowest that the floor gets nearby, so the thing may be up to a metre higher.
+    """
+    x, y, z = position(grid.keys[cell], grid.summary[cell]["bottom"])
+    for step in range(3):
+        twin = cell_at(grid, x, y, 2 * level - z + step * CELL_UNITS)
+        summary = grid.summary[twin]
+        if twin and height_of(grid.keys[twin], summary["bottom"]) > level + RAISED:
+            return True
+    return False
+
+
+@kernel
+def _find(grid: Grid, marks: np.ndarray, table: np.ndarray, keys: np.ndarray) -> int:
+    clear(table)
+    count = 1
+    for cell in range(uint64(1), uint64(len(marks))):
+        marks[cell]["block"], count = enrol(table, keys, block_key(grid.keys[cell]), count)
+    return count
+
+
+@kernel
+def _fill(grid: Grid, blocks: Blocks, frame: np.ndarray) -> None:
+    marks, floor, one = blocks.marks, own_floor(frame), uint64(1)
+    cells, count = uint64(len(marks)), uint64(len(blocks.near))
+    link(blocks.table, blocks.keys, blocks.near)
+    for block in range(count):
+        blank_block(blocks, block)
+    for cell in range(one, cells):
+        facts, summary = blocks.facts[marks[cell]["block"]], grid.summary[cell]
+        facts["returns"] += summary["returns"]
+        facts["squares"] += summary["squares"]
+        facts["singles"] += summary["singles"]
+        facts["leaves"] += summary["leaves"]
+    for block in range(one, count):
+        judge_weather(blocks, block)
+    for cell in range(one, cells):
+        slices, height = judge_cell(grid, cell, blocks, floor)
+        facts = blocks.facts[marks[cell]["block"]]
+        blocks.solid[marks[cell]["block"], column_in_block(grid.keys[cell])] |= slices
+        facts["lowest"] = lesser(facts["lowest"], height)
+    for cell in range(one, cells):
+        facts, slab = blocks.facts[marks[cell]["block"]], judge_slab(grid, cell, blocks, floor)
+        marks[cell]["next"] = latest = facts["latest"]
+        facts["latest"] = latest + (int64(cell) - latest) * slab  # A branch would mispredict.
+    for block in range(one, count):
+        find_own_floors(blocks, block, floor)
+    for block in range(one, count):
+        share_floors(blocks, block, floor)
+
+
+def build_blocks(grid: Grid, frame: np.ndarray, scratch: Scratch) -> Blocks:
+    """The blocks of a full-size grid, with their floors. It marks the grid's lone cells."""
+    room = len(grid.keys)
+    marks, keys = scratch("marks", MARK, room), scratch("block keys", int64, room + 1)
+    table = scratch("block table", uint32, size_for(room) // 2)
+    count = _find(grid, marks, table, keys)
+    blocks = Blocks(
+        marks,
+        table,
+        keys,
+        scratch("block near", uint32, count, PLACES),
+        scratch("block facts", BLOCK, count),
+        scratch("solid", int64, count, BLOCK_COLUMNS),
+        scratch("own floors", int32, count, STOREYS),
+        scratch("floors", int32, count, STOREYS),
+    )
+    _fill(grid, blocks, frame)
+    return blocks

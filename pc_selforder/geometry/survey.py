@@ -1,0 +1,28 @@
+"""All that is worked out about a scan before any network sees it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .columns import Columns, build_columns
+from .floors import build_blocks
+from .frame import level_frame
+from .grid import Grid, build_grid
+from .jit import Scratch
+
+
+class Survey(NamedTuple):
+    """It lies in the scratch memory, so it is good until the next survey there."""
+
+    frame: np.ndarray
+    grid: Grid
+    columns: Columns
+    shortlist: np.ndarray  # (M,) uint32: the cells worth scoring
+
+
+def survey(xyz: np.ndarray, mount: np.ndarray, scratch: Scratch) -> Survey:
+    """Of an (N, 3) cloud, which the (3, 3) `mount` turns roughly upright."""
+    frame = level_frame(xyz, mount, scratch)
+    grid = build_grid(xyz, frame, 0, scratch)
+    blocks = build_blocks(grid, frame, scratch)
+    return Survey(frame, grid, *build_columns(grid, blocks, frame, scratch))
