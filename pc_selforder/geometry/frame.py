@@ -4,6 +4,8 @@ A *frame* is (FRAME_ROWS, 3) float64, with level = frame[:3] @ (point - frame[OR
 of the floor that the sensor stands on: its height in the level frame, 1 if it was found, and the
 share of the points that are OVERHEAD_M above it. Row MIDDLE is the level x and y around which the
 points crowd, which is near the sensor whatever the cloud's origin.
+
+frame[:3] is a rotation, which is also scaled if the cloud is too large or too small for the grid.
 """
 
 import math
@@ -30,6 +32,11 @@ FIRST_SAMPLES = 31  # whose median is the origin
 FEWEST_SAMPLES = 16
 GOLDEN_STEP = round(2**32 * (5**0.5 - 1) / 2)  # the golden ratio, as a 32-bit fraction
 SLOPE_STEP = 1 / 64  # coarse, so that the grid of a robot at rest stays still
+
+LARGEST_M, SMALLEST_M = 64e3, 0.1  # a quarter of the grid's reach, and 50 of its finest leaves
+SCALE_STEP, MOST_STEPS = 1000.0, 11  # so that millimetres become metres; more overflow a float32
+ABSURD = 1e5  # times the typical distance from the middle. Nothing shrinks for points so far.
+STRAYS = 64  # One sample in so many, and one more, may lie anywhere and not sway the scale.
 
 
 @element
@@ -227,14 +234,44 @@ def _turn(
             near[axis, i] = rotation[axis, 0] * x + rotation[axis, 1] * y + rotation[axis, 2] * z
 
 
+@element
+def _count_between(distances: np.ndarray, near: float, far: float) -> int:
+    count = 0
+    for distance in distances:
+        count += (distance > near) & (distance <= far)
+    return count
+
+
+@element
+def _scale(sample: np.ndarray, count: int, middle: np.ndarray, distances: np.ndarray) -> float:
+    """1, or the power of SCALE_STEP that brings the cloud's extent within what the grid covers."""
+    x, y, z = middle[0], middle[1], middle[2]
+    for i in range(count):
+        distances[i] = max(abs(sample[0, i] - x), abs(sample[1, i] - y), abs(sample[2, i] - z))
+    far = ABSURD * np.float64(_median(distances[:FIRST_SAMPLES]))
+    scale, strays = 1.0, 1 + count // STRAYS
+    for _ in range(MOST_STEPS if _count_between(distances, 0.0, far) > strays else 0):
+        if _count_between(distances, LARGEST_M / scale, far) > strays:
+            scale /= SCALE_STEP
+        elif _count_between(distances, SMALLEST_M / scale, np.inf) <= strays:
+            scale *= SCALE_STEP
+        else:
+            break
+    return scale
+
+
 @kernel
 def fit_frame(
     sample: np.ndarray, count: int, mount: np.ndarray, near: np.ndarray, frame: np.ndarray
 ) -> None:
     origin = frame[ORIGIN]
     for axis in range(3):
-        middle = _median(sample[axis, : min(count, FIRST_SAMPLES)])
-        origin[axis] = np.rint(middle / ORIGIN_STEP_M) * ORIGIN_STEP_M
+        origin[axis] = _median(sample[axis, : min(count, FIRST_SAMPLES)])
+    scale = _scale(sample, count, origin, near[0, :count])
+    for axis in range(3):
+        origin[axis] = np.rint(origin[axis] * scale / ORIGIN_STEP_M) * ORIGIN_STEP_M
+        for i in range(count):
+            sample[axis, i] *= scale
     local = origin[0] == 0 and origin[1] == 0 and origin[2] == 0
     xs, ys, zs = near[0, :count], near[1, :count], near[2, :count]
     _turn(sample, count, frame, mount, near)
@@ -256,6 +293,10 @@ def fit_frame(
     frame[FLOOR, HEIGHT_M], frame[FLOOR, FOUND] = floor, found
     frame[FLOOR, OVERHEAD_SHARE] = overhead / max(count, 1)
     frame[MIDDLE, 0], frame[MIDDLE, 1] = _middle(xs, ys)
+    for axis in range(3):
+        origin[axis] /= scale
+        for row in range(3):
+            frame[row, axis] *= scale
 
 
 def floor_found(frame: np.ndarray) -> bool:
