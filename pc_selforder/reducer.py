@@ -90,6 +90,7 @@ class Reducer:
         if not isinstance(xyz, np.ndarray):
             raise ValueError("the cloud is on a GPU, but ground reads host memory; copy it over")
         with self._lock:
+            self._ground_scratch.expect(len(xyz))
             surveyed = survey(xyz, self._mount, self._ground_scratch)
             return classify(xyz, surveyed, self._ground_scratch) == GROUND
 

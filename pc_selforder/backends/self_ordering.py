@@ -60,6 +60,7 @@ class SelfOrderingBackend:
                 "the cloud is on a GPU, but this model reads host memory; copy it over"
             )
         mount, scratch = request.mount, self._scratch
+        scratch.expect(len(xyz))
         found = floor_found(level_frame(xyz, mount, scratch))
         if request.unwanted:
             xyz = sift(xyz, survey(xyz, mount, scratch), request.unwanted, scratch)

@@ -1,5 +1,6 @@
 """How the geometry is compiled, and the scratch memory it runs in."""
 
+import ctypes
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,9 @@ uint32: Any = np.uint32
 uint64: Any = np.uint64
 
 SIGN_BIT = 63  # Shifting by it gives all ones for a negative int64, and else 0.
+
+SHRUNK = 4  # times smaller: far more than scans vary by themselves
+WORTH_FREEING_BYTES = 64 * 2**20  # more than the buffers of an ordinary scan
 
 Element = Callable[..., Any]
 
@@ -71,6 +75,23 @@ class Scratch:
 
     def __init__(self) -> None:
         self._buffers: dict[str, np.ndarray] = {}
+        self._most_points = self._most_budget = 0
+
+    def expect(self, points: int, budget: int = 0) -> None:
+        """Call before each scan: it frees the buffers if they have grown for a far larger one."""
+        if self._most_points > SHRUNK * points or self._most_budget > SHRUNK * budget:
+            self.release()
+        self._most_points = max(self._most_points, points)
+        self._most_budget = max(self._most_budget, budget)
+
+    def release(self) -> None:
+        """Give the buffers back to the system, unless they are too small to matter."""
+        self._most_points = self._most_budget = 0
+        if sum(buffer.nbytes for buffer in self._buffers.values()) > WORTH_FREEING_BYTES:
+            self._buffers.clear()
+            # glibc keeps freed blocks that lie below one in use, unless it is asked for them.
+            if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+                trim(0)
 
     def __call__(self, name: str, dtype: Any, rows: int, *columns: int) -> np.ndarray:
         buffer = self._buffers.get(name)

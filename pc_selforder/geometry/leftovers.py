@@ -4,7 +4,7 @@ import numpy as np
 
 from .frame import is_valid
 from .jit import Scratch, cloud_kernel, element, int64, uint32, uint64
-from .sorter import key_row, sort_key
+from .sorter import sort_key
 from .table import clear, home, size_for
 
 DISTINCT, REPEATED, UNWANTED = range(3)  # the places in their sort keys
@@ -44,8 +44,8 @@ def _leftover_keys(xyz: np.ndarray, taken: np.ndarray, table: np.ndarray, keys: 
             keys[row] = sort_key(place, row)
 
 
-def leftovers(xyz: np.ndarray, taken: np.ndarray, count: int, scratch: Scratch) -> np.ndarray:
-    """`count` more valid rows. Repeated positions come last."""
+def leftover_keys(xyz: np.ndarray, taken: np.ndarray, count: int, scratch: Scratch) -> np.ndarray:
+    """The sort keys of `count` more valid rows, in order. Repeated positions come last."""
     keys = scratch("sort keys", int64, len(xyz))
     _leftover_keys(xyz, taken, scratch("position table", uint32, size_for(len(xyz) // 2)), keys)
-    return key_row(np.sort(np.partition(keys, count - 1)[:count]))
+    return np.sort(np.partition(keys, count - 1)[:count])

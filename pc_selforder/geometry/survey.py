@@ -22,7 +22,10 @@ class Survey(NamedTuple):
 
 def survey(xyz: np.ndarray, mount: np.ndarray, scratch: Scratch) -> Survey:
     """Of an (N, 3) cloud, which the (3, 3) `mount` turns roughly upright."""
-    frame = level_frame(xyz, mount, scratch)
+    return survey_in(xyz, level_frame(xyz, mount, scratch), scratch)
+
+
+def survey_in(xyz: np.ndarray, frame: np.ndarray, scratch: Scratch) -> Survey:
     grid = build_grid(xyz, frame, 0, scratch)
     blocks = build_blocks(grid, frame, scratch)
     return Survey(frame, grid, *build_columns(grid, blocks, frame, scratch))

@@ -92,6 +92,7 @@ class Selector:
 
     def _limit(self, xyz: np.ndarray) -> tuple[np.ndarray, int]:
         settings = self.settings
+        self._scratch.expect(len(xyz))
         inside = self._scratch(xyz.dtype.name, xyz.dtype, len(xyz), 3)
         near, far = settings["min_range"], settings["max_range"] or math.inf
         box = np.array(settings["body_box"])

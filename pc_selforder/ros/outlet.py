@@ -18,12 +18,9 @@ from pc_selforder.pipeline.outputs import Pipeline, Reduced
 from pc_selforder.pipeline.selector import Selector
 from pc_selforder.ros.health import REPEAT_LOG_S, Health, percentiles
 from pc_selforder.ros.inlet import Arrival
-from pc_selforder.ros.memory import has_shrunk, trim_heap
 from pc_selforder.ros.messages import output_message
 from pc_selforder.ros.topic import Topic
 from pc_selforder.ros.warmup import load_kernels
-
-WORTH_FREEING_POINTS = 100_000
 
 _HISTORY = 4
 
@@ -34,14 +31,13 @@ class Outlet:
     def __init__(self, node: Node, settings: dict[str, Any], health: Health) -> None:
         self._settings, self._health = settings, health
         self._log = node.get_logger()
-        self.reducer = _open_reducer(settings)
+        self.reducer = Reducer(**{p.name: settings[p.name] for p in REDUCER_PARAMETERS})
         if self.reducer.notice:
             self._log.info(self.reducer.notice)
         load_kernels(settings["model"], self._log.info)
         self.reducer.warm_up()
         self._pipeline = Pipeline(Selector(self.reducer, settings), self._warn)
         self._figures: dict[str, str] = {}
-        self._most_points = 0
         history = settings["depth"] + _HISTORY
         self._topics = {out: Topic(node, out.topic, history) for out in self._pipeline.outputs}
         self.reduced = self._topics[self._pipeline.outputs[0]]
@@ -55,7 +51,7 @@ class Outlet:
         """Reduce one scan. Whatever goes wrong is counted and logged."""
         frame = arrival.message.header.frame_id
         with self._surviving("rejected", f"Rejected a scan from '{frame}'"):
-            self._free_memory(self._publish(arrival))
+            self._publish(arrival)
         self._notice_fault()
 
     def take_figures(self) -> dict[str, str]:
@@ -63,8 +59,7 @@ class Outlet:
         figures, self._figures = self._figures, {}
         return figures or _figures(np.nan, np.nan, np.empty(0))
 
-    def _publish(self, arrival: Arrival) -> int:
-        """Returns how many points were selected."""
+    def _publish(self, arrival: Arrival) -> None:
         view = parse(arrival.message)
         reduced = self._pipeline(view.xyz, view.time)
         xyz, kept = reduced.selection.xyz, reduced.selection.kept
@@ -72,17 +67,6 @@ class Outlet:
             self._send(view, reduced, arrival)
         if not self._figures:
             self._figures = _figures(len(xyz), len(kept), sample_gaps(xyz, kept))
-        return len(reduced.selection.ranking)
-
-    def _free_memory(self, points: int) -> None:
-        """A CPU reducer keeps the buffers of its largest selection, and a new one costs little."""
-        if has_shrunk(self._most_points, points, WORTH_FREEING_POINTS):
-            self._most_points = 0
-            if self.reducer.backend == "cpu":
-                self.reducer = _open_reducer(self._settings | {"backend": "cpu"})
-                self._pipeline.select.reducer = self.reducer
-            trim_heap()
-        self._most_points = max(self._most_points, points)
 
     def _send(self, view: CloudView, reduced: Reduced, arrival: Arrival) -> None:
         (main, _), *others = self._topics.items()
@@ -114,10 +98,6 @@ class Outlet:
         if self.reducer.fault and not self._health.fault:
             self._health.fault = f"Now running on {self.reducer.backend}: {self.reducer.fault}"
             self._log.warning(self._health.fault)
-
-
-def _open_reducer(settings: dict[str, Any]) -> Reducer:
-    return Reducer(**{p.name: settings[p.name] for p in REDUCER_PARAMETERS})
 
 
 def _figures(points_in: float, points_out: float, gaps_m: np.ndarray) -> dict[str, str]:

@@ -8,8 +8,8 @@ from rclpy.qos import QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import PointCloud2
 
+from pc_selforder.geometry.jit import SHRUNK
 from pc_selforder.ros.inlet import durability
-from pc_selforder.ros.memory import has_shrunk
 
 WORTH_FREEING_BYTES = 16 * 2**20
 
@@ -36,7 +36,7 @@ class Topic:
 
     def shrink_to(self, size_bytes: int) -> None:
         """Free the buffers of earlier messages, if they were much larger than this."""
-        if has_shrunk(self._largest_bytes, size_bytes, WORTH_FREEING_BYTES):
+        if self._largest_bytes > max(WORTH_FREEING_BYTES, SHRUNK * size_bytes):
             self._renew()
 
     def latch(self, latched: bool) -> None:
