@@ -9,6 +9,8 @@
     model: ""
     gain: 0.0
     up: [0.0, 0.0, 1.0]
+    denoise: false
+    drop_ground: false
     max_points: 20000000
     fraction: 0.0
     extra_points: []

@@ -1,6 +1,6 @@
-# A voxel layer that marks obstacles from the kept points and clears along many more rays.
+# A voxel layer that marks obstacles and holes from the kept points, and clears along many more rays.
 # Merge it into your Nav2 parameters, and start the node with extra_points:=[65536].
-# docs/recipes.md says why there are two sources, and why neither is the driver.
+# docs/recipes.md says why there are three sources, and why none is the driver.
 local_costmap:
   local_costmap:
     ros__parameters:
@@ -9,15 +9,24 @@ local_costmap:
         plugin: nav2_costmap_2d::VoxelLayer
         z_resolution: 0.125
         z_voxels: 16
+        min_obstacle_height: -2.0  # The layer has its own limit, whose default of 0 hides holes.
         max_obstacle_height: 2.0
-        observation_sources: kept rays
-        kept:
-          topic: /points_reduced
+        observation_sources: obstacles holes rays
+        obstacles:
+          topic: /points_obstacles
           data_type: PointCloud2
           marking: true
           clearing: false
           min_obstacle_height: 0.1
           max_obstacle_height: 2.0
+          obstacle_max_range: 10.0
+        holes:  # Leave this out on floors that mirror.
+          topic: /points_obstacles
+          data_type: PointCloud2
+          marking: true
+          clearing: false
+          min_obstacle_height: -2.0
+          max_obstacle_height: -0.1
           obstacle_max_range: 10.0
         rays:
           topic: /points_reduced_65536

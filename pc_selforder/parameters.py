@@ -46,7 +46,7 @@ def _choice(name: str, choices: tuple[str, ...], help: str, *, live: bool = Fals
 
 
 def _switch(name: str, help: str) -> Parameter:
-    return Parameter(name, bool, False, "true or false", help)
+    return Parameter(name, bool, False, "true or false", help, live=True)
 
 
 def _distance(name: str, help: str) -> Parameter:
@@ -97,6 +97,7 @@ REDUCER_PARAMETERS = (
         "three finite numbers, not all zero",
         "Which way is up in the cloud's frame. Ground within 45 degrees of it is found.",
         lambda up: len(up) == 3 and any(up),
+        live=True,
     ),
     _switch("denoise", "Whether rain, snow, dust and reflections count as invalid points."),
     _switch("drop_ground", "Whether the whole budget goes to what is not ground."),
@@ -109,7 +110,7 @@ SELECTOR_PARAMETERS = (
         float,
         0.0,
         "a number from 0 to 1",
-        "Keep this share of the valid points within the limits, instead of points. 0 is off.",
+        "Keep this share of the valid points, instead of points. 0 is off.",
         lambda fraction: 0 <= fraction <= 1,
         live=True,
     ),
@@ -183,13 +184,16 @@ _COUNTERPARTS = {
     **dict.fromkeys(("leaf_size", "voxel_size", "voxel_size_x", "voxel_size_y"), "points"),
     **dict.fromkeys(("voxel_size_z", "resolution", "sample_num"), "points"),
     **dict.fromkeys(("min_x", "min_y", "min_z", "max_x", "max_y", "max_z", "negative"), "body_box"),
+    **dict.fromkeys(("min_neighbors", "radius_search", "mean_k", "stddev"), "denoise"),
+    **dict.fromkeys(("model_type", "distance_threshold"), "drop_ground"),
+    "min_points_per_voxel": "denoise",
+    "axis": "up",
     "filter_limit_min": "min_range",
     "filter_limit_max": "max_range",
     "max_queue_size": "depth",
 }
 # Theirs with no counterpart. Some look like a misspelling of ours.
 _WITHOUT_COUNTERPART = (
-    *("min_points_per_voxel", "min_neighbors", "radius_search", "mean_k", "stddev"),
     *("filter_field_name", "filter_limit_negative", "keep_organized"),
     *("input_frame", "output_frame"),
 )

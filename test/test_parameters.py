@@ -78,7 +78,10 @@ def test_values_are_read_as_people_type_them(name, text, value):
     assert from_text(name, text) == value
 
 
-@pytest.mark.parametrize("theirs", ["leaf_size", "min_x", "filter_limit_max", "max_queue_size"])
+@pytest.mark.parametrize(
+    "theirs",
+    ["leaf_size", "min_x", "filter_limit_max", "max_queue_size", "stddev", "model_type", "axis"],
+)
 def test_another_filters_parameter_is_answered_with_one_of_ours(theirs):
     assert advice_on(theirs).removesuffix(".").split()[-1] in PARAMETERS
 

@@ -62,5 +62,10 @@ def run(arguments: argparse.Namespace) -> None:
             f"{row.gap_p99_m:>8.3f} m{row.time_ms:>8.1f} ms"
         )
     match = study.match
-    print(f"points:={match.budget} leaves gaps no wider than a {match.size_m:g} m voxel grid does.")
+    advice = study.parameters(match.budget)
+    print(f"{advice} leaves gaps no wider than a {match.size_m:g} m voxel grid does.")
+    if study.filters:
+        print(f"Every method chose from the points left by {' and '.join(study.filters)}.")
+    if study.warning:
+        print(study.warning)
     print(f"Wrote {arguments.out}")

@@ -22,9 +22,12 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
     group = parser.add_argument_group("settings, as for the node")
     for name in names:
         parameter = PARAMETERS[name]
-        is_list = parameter.type is tuple
+        option, is_list = f"--{name.replace('_', '-')}", parameter.type is tuple
+        if parameter.type is bool:  # All of these are off by default.
+            group.add_argument(option, action="store_const", const=["true"], help=parameter.help)
+            continue
         group.add_argument(
-            f"--{name.replace('_', '-')}",
+            option,
             nargs=(len(parameter.default) or "+") if is_list else 1,
             metavar="N" if parameter.type is not str else None,
             help=f"{_HELP.get(name, parameter.help)} Takes {parameter.range}."

@@ -27,6 +27,7 @@ from pc_selforder.io.files import (
 from pc_selforder.io.pointcloud2 import AXES, TIME_FIELDS, parse
 from pc_selforder.io.records import Reading
 from pc_selforder.io.units import outline_in_metres
+from pc_selforder.pipeline.advice import no_floor_in
 from pc_selforder.pipeline.outputs import Pipeline
 from pc_selforder.pipeline.selector import Selector
 
@@ -38,7 +39,7 @@ class Reduction:
         self._reading = Reading(select.settings["max_points"], columns)
         self._pipeline = Pipeline(select, self._warn)
         self._outputs = {o.suffix: o.make for o in self._pipeline.outputs if o.suffix is not None}
-        self._scans = self._points_in = self._points_out = self._unreadable = 0
+        self._scans = self._points_in = self._points_out = self._unreadable = self._floorless = 0
         self._warned: set[str] = set()
         self._remarks: dict[str, list[str]] = {}  # Each with the names of the files that it is on.
 
@@ -48,6 +49,8 @@ class Reduction:
         if self._unreadable:
             text += f" Copied {self._unreadable:,} unreadable ones as they were."
         remarks = [f"{remark} ({listing(names)})." for remark, names in self._remarks.items()]
+        if self._floorless:
+            remarks.append(no_floor_in(self._floorless, self._scans))
         return "\n".join([*remarks, text])
 
     def folder(self, source: Path, target: Path) -> None:
@@ -135,6 +138,7 @@ class Reduction:
         reduced = self._pipeline(cloud, time)
         outputs = {suffix: make(reduced) for suffix, make in self._outputs.items()}
         self._scans += 1
+        self._floorless += reduced.selection.lacks_floor
         self._points_in += len(cloud)
         self._points_out += len(reduced.selection.kept)
         return outputs

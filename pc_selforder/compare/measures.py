@@ -41,17 +41,23 @@ class Outcome:
 
 
 class Trial:
-    """One scan. `xyz` holds its valid points within the limits, centred, with z up."""
+    """One scan. `xyz` holds the points that every method chooses from, centred, with z up.
+
+    Those are the valid ones that the limits, `denoise` and `drop_ground` leave.
+    """
 
     def __init__(self, scan: NamedScan, select: Selector) -> None:
         self.scan, self._select = scan, select
         selection = select(scan.points)
-        self.budget = len(selection.kept)
+        self.budget, self.lacks_floor = len(selection.kept), selection.lacks_floor
         self._input = selection.xyz.copy()
-        valid = valid_points(self._input).astype(float)
+        valid = valid_points(selection.remaining()).astype(float)
         self._centre = np.median(valid, axis=0) if len(valid) else np.zeros(3)
         self._mount = upright(select.settings["up"])
-        self.xyz = self._to_frame(valid[np.abs(valid - self._centre).max(axis=1) < _REACH_M])
+        self.xyz = self._with_ground = self._within_reach(valid)
+        if select.settings["drop_ground"]:  # Heights are still measured from it.
+            ground = self._within_reach(self._input[select.reducer.ground(self._input)])
+            self._with_ground = np.concatenate([self.xyz, ground])
         # With the random method's seed, the probes would be the very points that it keeps.
         self._probes = peers.random_points(self.xyz, PROBES, seed=1)
 
@@ -83,6 +89,9 @@ class Trial:
         kept = self._to_frame(self._input[reducer.select(self._input).indices])
         return float(self._gaps_m(kept, [99])[0])
 
+    def _within_reach(self, xyz: np.ndarray) -> np.ndarray:
+        return self._to_frame(xyz[np.abs(xyz - self._centre).max(axis=1) < _REACH_M])
+
     def _to_frame(self, xyz: np.ndarray) -> np.ndarray:
         return (xyz - self._centre) @ self._mount.T
 
@@ -92,12 +101,13 @@ class Trial:
 
     def _standing(self, kept: np.ndarray) -> int:
         """How many points stand STANDING_M above the lowest input point of their column."""
-        both = np.concatenate([self.xyz, kept.clip(-_REACH_M, _REACH_M)])
+        scan = self._with_ground
+        both = np.concatenate([scan, kept.clip(-_REACH_M, _REACH_M)])
         cells = np.floor(both[:, :2] / COLUMN_M).astype(np.int64)
         column = np.unique(cells @ [2**32, 1], return_inverse=True)[1]
         floor_m = np.full(column.max() + 1, np.inf)
-        np.minimum.at(floor_m, column[: len(self.xyz)], self.xyz[:, 2])
-        height_m = kept[:, 2] - floor_m[column[len(self.xyz) :]]
+        np.minimum.at(floor_m, column[: len(scan)], scan[:, 2])
+        height_m = kept[:, 2] - floor_m[column[len(scan) :]]
         return int(np.count_nonzero((height_m > STANDING_M[0]) & (height_m < STANDING_M[1])))
 
 

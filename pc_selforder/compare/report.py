@@ -33,6 +33,7 @@ _PAGE = """<!doctype html>
            overflow-wrap: normal }
   th:first-child, td:first-child { text-align: left }
   .ours { color: #f2cc60 }
+  #warning { padding: .6rem 1rem; border-left: 4px solid #f85149; background: #2d1618 }
   .note, figcaption { color: #9da7b3; font-size: 14px }
   .note code { white-space: nowrap }
   code { background: #21262d; padding: .1rem .3rem; border-radius: 4px }
@@ -45,6 +46,12 @@ _PAGE = """<!doctype html>
 {%- if frames %}, in the frame <code id="frame">{{ frames | join(", ") }}</code>{% endif %},
 with the fields <code id="fields">{{ fields | join(" ") }}</code>.
 Figures are medians over scans.</p>
+{% if study.warning %}<p id="warning">{{ study.warning }}</p>{% endif %}
+{% if study.filters %}
+<p id="filters">Every method chooses from the {{ remaining | count }} points left by
+<code>{{ study.filters | join("</code> and <code>" | safe) }}</code>, and gaps are measured from
+those. Only pc_selforder's time includes that filtering.</p>
+{% endif %}
 
 <h2>At equal K</h2>
 <div class="scroll"><table id="methods">
@@ -68,8 +75,8 @@ computer, with pc_selforder on {{ backend }}.</p>
 <p id="match">That grid leaves {{ match.counts | min | count }}
 {%- if match.counts | max > match.counts | min %} to {{ match.counts | max | count }}{% endif %}
 points, with a gap p99 of {{ "%.3f" % match.gap_m }} m. For gaps no wider, use
-<code class="ours">points:={{ match.budget }}</code>, or
-<code>points:={{ match.budget_at_gain_one }} gain:=1</code> with learning off.</p>
+<code class="ours">{{ study.parameters(match.budget) }}</code>, or
+<code>{{ study.parameters(match.budget_at_gain_one) }} gain:=1</code> with learning off.</p>
 <p class="note">Pass your own size with <code>--voxel</code>.</p>
 
 <h2>Bandwidth</h2>
@@ -111,6 +118,7 @@ def render(study: Study, source: str, backend: str) -> str:
         "source": source,
         "scans": len(scans),
         "points_in": np.median([len(scan.points) for scan in scans]),
+        "remaining": np.median([len(trial.xyz) for trial in trials]),
         "frames": sorted({scan.frame for scan in scans} - {""}),
         "fields": scans[0].points.dtype.names,
         "sizes": sizes,

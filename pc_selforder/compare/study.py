@@ -11,6 +11,7 @@ from tqdm import tqdm
 from pc_selforder.compare.measures import METHODS, Outcome, Trial, matching_budget
 from pc_selforder.io import NamedScan
 from pc_selforder.io.files import naming
+from pc_selforder.pipeline.advice import no_floor_in
 from pc_selforder.pipeline.selector import Selector
 
 
@@ -45,6 +46,18 @@ class Study:
     """The voxel size that leaves as many points as the budget."""
     rows: list[Row]
     match: Match
+    filters: list[str]
+    """Which of `denoise` and `drop_ground` were on."""
+
+    @property
+    def warning(self) -> str:
+        """Empty if every scan had a floor."""
+        floorless = sum(trial.lacks_floor for trial in self.trials)
+        return no_floor_in(floorless, len(self.trials)) if floorless else ""
+
+    def parameters(self, budget: int) -> str:
+        """The node's arguments for a budget, under the filters that it was found with."""
+        return " ".join([f"points:={budget}", *(f"{name}:=true" for name in self.filters)])
 
 
 def run_study(scans: Iterable[NamedScan], select: Selector, voxel_m: float) -> Study:
@@ -54,7 +67,10 @@ def run_study(scans: Iterable[NamedScan], select: Selector, voxel_m: float) -> S
             trials.append(Trial(scan, select))
     trials = [trial for trial in trials if trial.budget]
     if not trials:
-        raise ValueError("no scan has a valid point within the limits; there is nothing to compare")
+        raise ValueError(
+            "no scan has a valid point that the limits, --denoise and --drop-ground leave; "
+            "there is nothing to compare"
+        )
     with tqdm(total=len(trials) + 2, desc="Comparing", leave=False, disable=None) as progress:
         outcomes, sizes_m, budgets = [], [], []
         for trial in trials:
@@ -69,7 +85,8 @@ def run_study(scans: Iterable[NamedScan], select: Selector, voxel_m: float) -> S
             progress.update()
     rows = [_row(method, [outcome[method] for outcome in outcomes]) for method in METHODS]
     match = Match(voxel_m, list(counts), gap_m, *budgets)
-    return Study(trials, outcomes, float(np.median(sizes_m)), rows, match)
+    filters = [name for name in ("denoise", "drop_ground") if select.settings[name]]
+    return Study(trials, outcomes, float(np.median(sizes_m)), rows, match, filters)
 
 
 def _row(method: str, outcomes: list[Outcome]) -> Row:

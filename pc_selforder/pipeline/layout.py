@@ -15,14 +15,12 @@ NO_TIME_FIELD = (
 _TAIL = 1024  # rows searched at once for the last valid one, which is seldom far from the end
 
 
-def closing_row(xyz: np.ndarray, order: str, time: np.ndarray | None) -> int | None:
-    """The row of an (N, 3) cloud that its outputs must end with, if any must.
+def closing_row(xyz: np.ndarray, order: str, time: np.ndarray) -> int | None:
+    """The row of an (N, 3) cloud that its outputs must end with. None if no row is valid.
 
     FAST-LIO and LIO-SAM take a scan's duration from its last point. A scan stored ring by ring
     would otherwise end at whatever time its last kept point happens to have.
     """
-    if time is None or order == "rank":
-        return None
     if order == "time":
         backwards = valid_rows(xyz)[::-1]  # Of equal times, `arrange` puts the last row last.
         return int(backwards[np.argmax(time[backwards])]) if len(backwards) else None

@@ -56,6 +56,12 @@ class Reduced:
     def rows_of_budget(self, budget: int) -> np.ndarray:
         return self.selection.ranking[self._arrange(budget)[1]]
 
+    def obstacle_rows(self) -> np.ndarray:
+        rows = self.rows()
+        if self._reducer.drop_ground:
+            return rows
+        return rows[~self._reducer.ground(self.selection.xyz)[rows]]
+
     def with_features(self) -> np.ndarray:
         """Coordinates keep their precision: float32 has steps of half a metre in a map frame."""
         return self._points(self.selection.xyz.dtype, features=self._features[self._places])
@@ -82,7 +88,10 @@ class Reduced:
 
 
 def _outputs(select: Selector) -> list[Output]:
-    outputs = [Output("points_reduced", "", Reduced.rows)]
+    outputs = [
+        Output("points_reduced", "", Reduced.rows),
+        Output("points_obstacles", None, Reduced.obstacle_rows),
+    ]
     outputs += [
         Output(f"points_reduced_{k}", f"_{k}", partial(Reduced.rows_of_budget, budget=k))
         for k in select.extra_budgets

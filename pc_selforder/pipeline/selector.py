@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from pc_selforder.geometry.cloud import xyz_of
-from pc_selforder.geometry.frame import is_valid
+from pc_selforder.geometry.frame import is_valid, upright
 from pc_selforder.geometry.jit import Scratch, cloud_kernel
+from pc_selforder.geometry.surface import GROUND, NOISE, sift
+from pc_selforder.geometry.survey import survey
 from pc_selforder.pipeline.layout import closing_row
 
 _LIMITS = ("min_range", "max_range", "fraction")
@@ -22,10 +25,14 @@ class Reduces(Protocol):
 
     points: int
     gain: float
+    up: Sequence[float]
+    denoise: bool
+    drop_ground: bool
 
     @property
     def backend(self) -> str: ...
-    def select(self, cloud: Any, keep: int | None = None) -> Any: ...
+    def select(self, cloud: Any, keep: Sequence[int] = ()) -> Any: ...
+    def ground(self, cloud: Any) -> np.ndarray: ...
     def describe(self) -> np.ndarray: ...
 
 
@@ -35,12 +42,16 @@ class Selection:
 
     xyz: np.ndarray
     """(N, 3), NaN outside the limits. Good until the next pass."""
+    remaining: Callable[[], np.ndarray]
+    """Gives `xyz` with NaN also for dropped noise and ground. Good until the next pass."""
     ranking: np.ndarray
     """Rows of the cloud, best first."""
     scores: np.ndarray
     """One for each row of `ranking`."""
     budget: int
     """What `points` or `fraction` came to for this cloud."""
+    lacks_floor: bool
+    """Whether there were points to keep, but no floor was found under them."""
     closing: int | None = None
     """Where `ranking` has the row that every output ends with."""
 
@@ -62,33 +73,63 @@ class Selector:
     def __init__(self, reducer: Reduces, settings: Mapping[str, Any]) -> None:
         self.reducer, self.settings = reducer, settings
         self.extra_budgets = [int(budget) for budget in settings["extra_points"]]
-        self._scratch = Scratch()
+        self._scratch, self._survey_scratch = Scratch(), Scratch()
 
     def __call__(self, cloud: Any, time: np.ndarray | None = None) -> Selection:
         """`time` is when each point was measured, (N,), if that is known."""
-        settings, reducer = self.settings, self.reducer
-        xyz, budget = xyz_of(cloud, settings["max_points"]), settings["points"]
+        settings, order = self.settings, self.settings["order"]
+        xyz, budget, valid = xyz_of(cloud, settings["max_points"]), settings["points"], 0
         if any(settings[name] for name in _LIMITS) or any(settings["body_box"]):
             xyz, valid = self._limit(xyz)
-            if settings["fraction"]:
-                budget = max(round(settings["fraction"] * valid), 1)
+        unwanted = NOISE * settings["denoise"] | GROUND * settings["drop_ground"]
+        remaining = cache(partial(self._sift, xyz, unwanted))
+        if settings["fraction"]:
+            if unwanted:  # `_limit` has run, so every invalid point has NaN for x.
+                valid = int(np.count_nonzero(~np.isnan(remaining()[:, 0])))
+            budget = max(round(settings["fraction"] * valid), 1)
+        self._adjust_reducer(budget)
+
+        row = None if time is None or order == "rank" else closing_row(remaining(), order, time)
+        result, closing = self._select(xyz, row)
+        lacks_floor = len(result.indices) > 0 and not result.floor_found
+        return Selection(
+            xyz, remaining, result.indices, result.scores, budget, lacks_floor, closing
+        )
+
+    def warm_up(self) -> None:
+        """Compile the limits and the ground now, because they can be wanted while scans arrive."""
+        for dtype in np.float32, np.float64:
+            self.reducer.ground(self._limit(np.ones((1, 3), dtype))[0])
+
+    def _adjust_reducer(self, budget: int) -> None:
+        settings, reducer = self.settings, self.reducer
         reducer.points, reducer.gain = max([budget, *self.extra_budgets]), settings["gain"]
-        if (row := closing_row(xyz, settings["order"], time)) is None:
-            result = reducer.select(xyz)
-            return Selection(xyz, result.indices, result.scores, budget)
+        reducer.denoise, reducer.drop_ground = settings["denoise"], settings["drop_ground"]
+        if reducer.up != settings["up"]:  # Setting it works out a rotation.
+            reducer.up = settings["up"]
+
+    def _select(self, xyz: np.ndarray, row: int | None) -> tuple[Any, int | None]:
+        """The reducer's result, and where that has `row`: None if it is dropped."""
+        if row is None:
+            return self.reducer.select(xyz), None
         # The reducer prefers the first of equal points, such as dual returns. The closing row takes
         # that one's rank, score and features, so that no position is kept twice.
         twin = _first_equal_to(xyz, row)
-        result = reducer.select(xyz, [twin])
-        ranking, closing = result.indices, int(np.argmax(result.indices == twin))
+        result = self.reducer.select(xyz, [twin])
+        ranking = result.indices
+        if not len(places := np.flatnonzero(ranking == twin)):  # A GPU may round another way.
+            return result, None
         ranking[ranking == row] = twin
-        ranking[closing] = row
-        return Selection(xyz, ranking, result.scores, budget, closing)
+        ranking[places[0]] = row
+        return result, int(places[0])
 
-    def warm_up(self) -> None:
-        """Compile the limits now, because they can be turned on while scans arrive."""
-        for dtype in np.float32, np.float64:
-            self._limit(np.ones((1, 3), dtype))
+    def _sift(self, xyz: np.ndarray, unwanted: int) -> np.ndarray:
+        """What the reducer chooses from. It costs a second survey, so ask only in need."""
+        if not unwanted:
+            return xyz
+        self._survey_scratch.expect(len(xyz))
+        surveyed = survey(xyz, upright(self.settings["up"]), self._survey_scratch)
+        return sift(xyz, surveyed, unwanted, self._survey_scratch)
 
     def _limit(self, xyz: np.ndarray) -> tuple[np.ndarray, int]:
         settings = self.settings

@@ -7,11 +7,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pc_selforder.pipeline.advice import no_floor
+
 WINDOW_S = 5.0
 """Rates, latencies and trouble are reported for this long, and silence is reported after it."""
 
 REPEAT_LOG_S = 10.0
 """A message that keeps applying is logged this often."""
+
+FLOOR_SCANS = 9
+"""No floor is reported when most of this many latest scans had none, so an odd one passes."""
 
 OK, WARN, ERROR = 0, 1, 2
 """The levels of diagnostic_msgs/DiagnosticStatus."""
@@ -113,6 +118,7 @@ class Health:
     """Why the back end left the GPU. It stays a warning for as long as the node runs on the CPU."""
     _latest_s: dict[str, float] = field(default_factory=dict)
     _recent: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=1000))
+    _floorless: deque[bool] = field(default_factory=lambda: deque(maxlen=FLOOR_SCANS))
 
     @property
     def sees_losses(self) -> bool:
@@ -128,6 +134,9 @@ class Health:
     def published(self, arrived_s: float, now_s: float) -> None:
         self.count("published", now_s)
         self._recent.append((now_s, now_s - arrived_s))
+
+    def looked_for_floor(self, in_vain: bool) -> None:
+        self._floorless.append(in_vain)
 
     def status(self, link: Link, now_s: float) -> tuple[int, str]:
         """Return the level and description of the worst current trouble."""
@@ -145,6 +154,8 @@ class Health:
                 "Scans come faster than they are reduced, so older ones are dropped. Lower points, "
                 "or raise depth if every scan matters more than the newest."
             )
+        if sum(self._floorless) > FLOOR_SCANS / 2:
+            return WARN, no_floor("most of the latest scans", "the parameter up")
         if self.fault:
             return WARN, self.fault
         if not lately:

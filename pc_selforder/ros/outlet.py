@@ -62,11 +62,13 @@ class Outlet:
     def _publish(self, arrival: Arrival) -> None:
         view = parse(arrival.message)
         reduced = self._pipeline(view.xyz, view.time)
-        xyz, kept = reduced.selection.xyz, reduced.selection.kept
+        selection, kept = reduced.selection, reduced.selection.kept
+        self._health.looked_for_floor(selection.lacks_floor)
         if len(kept) or self._settings["publish_empty"]:
             self._send(view, reduced, arrival)
         if not self._figures:
-            self._figures = _figures(len(xyz), len(kept), sample_gaps(xyz, kept))
+            gaps_m = sample_gaps(selection.remaining(), kept)
+            self._figures = _figures(len(selection.xyz), len(kept), gaps_m)
 
     def _send(self, view: CloudView, reduced: Reduced, arrival: Arrival) -> None:
         (main, _), *others = self._topics.items()

@@ -109,7 +109,7 @@ def test_the_indoor_table_needs_no_download(capfd):
     )
 
 
-@pytest.mark.parametrize("table", ["keep", "conditions", "probe", "time"])
+@pytest.mark.parametrize("table", ["keep", "conditions", "probe", "time", "ground", "denoise"])
 def test_a_table_is_made_from_a_download(capfd, semantic_kitti, table):
     rows = printed(capfd, table, "--data", semantic_kitti, "--scans", 2, "--points", 512)
     assert rows

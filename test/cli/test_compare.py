@@ -48,6 +48,38 @@ def test_the_figures_agree_with_a_plain_count(yard, offset_m):
     assert max(voxel.gap_p99_m, farthest.gap_p99_m) < random.gap_p99_m
 
 
+def test_without_the_ground_every_method_has_the_same_points_and_heights(yard):
+    found = study(yard, points=100, drop_ground=True)
+    kept = Reducer(points=100, drop_ground=True).select(yard).indices
+    assert [(row.points, row.standing) for row in found.rows] == [(100, 100)] * 4
+    assert found.rows[0].gap_p99_m == pytest.approx(gap_m(yard[6000:], yard[kept]))
+    assert found.match.budget < 500
+
+
+def test_no_method_is_given_noise_or_judged_on_it(yard):
+    drops = [(x, y, 3.0) for x in range(-4, 5, 2) for y in range(-4, 5, 2)]
+    xyz = np.r_[yard * (0.4, 0.4, 1), drops]
+    for denoise in False, True:
+        found = study(xyz, points=2000, denoise=denoise)
+        assert {o.xyz[:, 2].max() < 2 for o in found.outcomes[0].values()} == {denoise}
+    assert max(row.gaps_m[-1] for row in found.rows) < 1
+
+
+def test_the_report_and_the_terminal_name_the_filters_and_a_missing_floor(command, tmp_path, yard):
+    np.save("scan.npy", yard[:, ::-1] + (-1, 0, 0))  # x is up.
+
+    def both(*options):
+        said = command("compare", "scan.npy", "--points", 100, "--force", *options)
+        return said, (tmp_path / "compare.html").read_text()
+
+    for text in both():
+        assert "No floor was found in 1 of 1 scan," in text
+        assert "--up" in text
+    for text in both("--up", 1, 0, 0, "--denoise", "--drop-ground"):
+        assert "No floor" not in text
+        assert re.search(r"points:=\d+ denoise:=true drop_ground:=true", text)
+
+
 def test_the_suggested_budget_covers_as_well_as_the_voxel_grid_and_half_of_it_does_not(yard):
     match = study(yard, points=400).match
     centred = yard - np.median(yard, axis=0)

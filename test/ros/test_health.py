@@ -1,6 +1,15 @@
 import pytest
 
-from pc_selforder.ros.health import ERROR, OK, WARN, WINDOW_S, Health, Link, SequenceGaps
+from pc_selforder.ros.health import (
+    ERROR,
+    FLOOR_SCANS,
+    OK,
+    WARN,
+    WINDOW_S,
+    Health,
+    Link,
+    SequenceGaps,
+)
 
 
 def link(**graph):
@@ -53,6 +62,20 @@ def test_unseen_losses_are_a_warning_only_where_they_are_likely():
     assert Health(heard_s=0).status(too_large, 1)[0] == OK
     health.count("lost", 1, scans=2)
     assert health.figures(1)["lost"] == "2"
+
+
+def test_no_floor_is_a_warning_only_while_most_scans_have_none():
+    health = Health(heard_s=0)
+
+    def level_after(*floorless):
+        for in_vain in floorless:
+            health.looked_for_floor(in_vain)
+        return health.status(BEST_EFFORT, 1)[0]
+
+    assert level_after(True) == OK
+    assert level_after(*[False, False, True] * FLOOR_SCANS) == OK
+    assert level_after(*[True] * FLOOR_SCANS) == level_after(False) == WARN
+    assert level_after(*[False] * FLOOR_SCANS) == OK
 
 
 def test_rate_and_latency_cover_only_recent_scans():

@@ -45,6 +45,10 @@ def test_arguments_are_read_as_people_type_them(start):
     }
 
 
+def test_the_filters_are_arguments(start):
+    assert start(denoise="true", drop_ground="False") == ({"denoise": True, "drop_ground": False},)
+
+
 def test_another_filters_argument_reaches_the_node_to_be_named(start):
     [found] = start(leaf_size="0.1", slam="true")
     assert list(found) == ["leaf_size"]

@@ -49,12 +49,12 @@ def test_up_reaches_the_reducer(rig):
 
 def test_each_order_is_the_same_on_both_topics(rig):
     rig.start_node(points=200).start_driver().listen("points_reduced", "points_features")
-    for order, last in {
-        "input": len(POINTS) - 1,
-        "rank": None,
-        "time": POINTS["t"].argmax(),
+    for order, keep in {
+        "input": [len(POINTS) - 1],
+        "rank": [],
+        "time": [POINTS["t"].argmax()],
     }.items():
-        best_first = Reducer(points=200).select(POINTS, keep=[last]).indices
+        best_first = Reducer(points=200).select(POINTS, keep=keep).indices
         key = {"input": best_first, "rank": np.arange(200), "time": POINTS["t"][best_first]}[order]
         expected = best_first[np.argsort(key)]
         assert rig.set_parameter("order", order).successful
@@ -75,7 +75,8 @@ def test_every_unknown_parameter_is_named_with_ours_in_its_place(rig):
     advice = {
         "max_rang": "Did you mean max_range?",
         "leaf_size": "The nearest here is points.",
-        "min_points_per_voxel": "Nothing here takes its place.",
+        "mean_k": "The nearest here is denoise.",
+        "keep_organized": "Nothing here takes its place.",
         "controller_frequency": "This node has none of that name.",
     }
     known = {"use_sim_time": False, "qos_overrides./points_features.publisher.depth": 3}

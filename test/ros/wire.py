@@ -68,6 +68,13 @@ def make_points(dtype=PLAIN, size=2400, seed=0, offset_m=0.0):
     return points
 
 
+def points_at(xyz, dtype=PLAIN):
+    """`make_points` at these (N, 3) places."""
+    points = make_points(dtype, len(xyz))
+    points["x"], points["y"], points["z"] = xyz.T
+    return points
+
+
 def rows_of(points):
     """Each point's bytes. numpy does not copy a structured array's padding, so index these."""
     return points.view(np.uint8).reshape(-1, points.itemsize)

@@ -1,0 +1,115 @@
+"""`denoise`, `drop_ground`, `up` and `points_obstacles`."""
+
+import numpy as np
+import pytest
+from numba.core.event import install_recorder
+from wire import DRIVERS, XYZ, column, layout, make_message, points_at, source_rows
+
+from pc_selforder import Reducer
+from pc_selforder.ros.health import FLOOR_SCANS, OK, WARN
+
+OUSTER = DRIVERS["ouster"][0]
+_rng = np.random.default_rng(0)
+# A post, the floor, then raindrops, so that each filter changes which point is the last.
+YARD = np.r_[
+    _rng.uniform((2, 2, -0.5), (2.3, 2.3, 0.7), (500, 3)),
+    _rng.uniform((-6, -6, -1), (6, 6, -0.99), (6000, 3)),
+    [(x, y, 2.0) for x in range(-4, 5, 2) for y in range(-4, 5, 2)],
+]
+POST, FLOOR, RAIN = map(set, np.split(np.arange(len(YARD)), [500, 6500]))
+
+
+@pytest.fixture(autouse=True)
+def quick_reports(monkeypatch):
+    monkeypatch.setattr("pc_selforder.ros.node._REPORT_PERIOD_S", 0.05)
+
+
+def rows_out(rig, points):
+    return [source_rows(message, points) for message in rig.exchange(make_message(points))]
+
+
+def test_the_filters_change_at_run_time_and_exactly_the_rest_comes_out(rig):
+    rig.start_node(points=10_000).start_driver().listen("points_reduced")
+    for name, value, rest in [
+        ("denoise", True, POST | FLOOR),
+        ("drop_ground", True, POST),
+        ("denoise", False, POST | RAIN),
+        ("drop_ground", False, POST | FLOOR | RAIN),
+    ]:
+        assert rig.set_parameter(name, value).successful
+        assert list(rows_out(rig, points_at(YARD))[0]) == sorted(rest)
+
+
+def test_a_bad_value_is_refused_and_the_old_one_stays(rig):
+    rig.start_node(denoise=True, drop_ground=True, up=[1, 0, 0]).start_driver()
+    for name, value in ("denoise", 0), ("drop_ground", "no"), ("up", [0, 0, 0]), ("up", [0, 1]):
+        result = rig.set_parameter(name, value)
+        assert not result.successful
+        assert f"{name} must be" in result.reason
+    assert set(rows_out(rig.listen("points_reduced"), points_at(YARD[:, ::-1]))[0]) == POST
+
+
+def test_the_fraction_and_the_gaps_are_of_what_remains(rig):
+    rig.start_node(fraction=0.2, denoise=True, drop_ground=True).start_driver()
+    rig.send(make_message(points_at(np.r_[YARD, np.zeros((99, 3))])))
+    status = rig.diagnosis(lambda status: status["points_out"] != "nan")
+    assert status["points_out"] == "100"
+    assert float(status["gap_p99_m"]) < 0.3
+
+
+@pytest.mark.parametrize("order", ["input", "time"])
+def test_every_budget_ends_with_the_last_point_that_remains(rig, order):
+    points = points_at(YARD, OUSTER)
+    points["t"] = np.arange(len(YARD))
+    rig.start_node(points=50, extra_points=[3], order=order, denoise=True).start_driver()
+    rig.listen("points_reduced", "points_reduced_3")
+    for drop_ground, rest in (False, POST | FLOOR), (True, POST):
+        assert rig.set_parameter("drop_ground", drop_ground).successful
+        for rows, budget in zip(rows_out(rig, points), (50, 3), strict=True):
+            assert (len(set(rows) & rest), rows[-1]) == (budget, max(rest))
+    assert [len(rows) for rows in rows_out(rig, points[500:6500])] == [0, 0]
+
+
+def test_obstacles_are_the_reduced_rows_off_the_ground_with_nothing_to_compile(rig):
+    rig.start_node(points=300, order="rank").start_driver()
+    rig.listen("points_reduced", "points_obstacles", "points_features")
+    for dtype, drop_ground in (OUSTER, False), (layout(24, "x:f8:0 y:f8:8 z:f8:16"), True):
+        points = points_at(YARD, dtype)
+        assert rig.set_parameter("drop_ground", drop_ground).successful
+        with install_recorder("numba:compile") as compilations:
+            reduced, obstacles, features = rig.exchange(make_message(points))
+        assert compilations.buffer == []
+        rows = source_rows(reduced, points)
+        assert FLOOR.isdisjoint(rows) == drop_ground
+        assert list(source_rows(obstacles, points)) == [row for row in rows if row not in FLOOR]
+        assert (obstacles.header, obstacles.fields) == (reduced.header, reduced.fields)
+        expected = Reducer(points=300, drop_ground=drop_ground)(points).features
+        assert np.array_equal(column(features, "features"), expected)
+
+
+def test_the_ground_is_found_only_for_a_subscriber(rig, monkeypatch):
+    calls, ground, points = [], Reducer.ground, points_at(YARD, layout(12, XYZ))
+    rig.start_node(points=100).start_driver().listen("points_reduced")
+    monkeypatch.setattr(Reducer, "ground", lambda *given: calls.append(1) or ground(*given))
+    rows_out(rig, points)
+    assert calls == []
+    rows_out(rig.listen("points_obstacles"), points)
+    assert calls == [1]
+
+
+def test_no_floor_is_a_warning_until_up_is_set(rig):
+    def status_after(scans, xyz=YARD[:, ::-1]):  # x is up.
+        for _ in range(scans):
+            rig.exchange(make_message(points_at(xyz)))
+        sent = str(len(rig.heard["points_reduced"]))
+        return rig.diagnosis(lambda status: status["published"] == sent)
+
+    rig.start_node(points=100).start_driver().listen("points_reduced")
+    assert status_after(FLOOR_SCANS, YARD[:0])["level"] == OK
+    assert status_after(1)["level"] == OK
+    status = status_after(FLOOR_SCANS)
+    assert status["level"] == WARN
+    assert "No floor" in status["message"]
+    assert "parameter up" in status["message"]
+    assert rig.set_parameter("up", [1.0, 0.0, 0.0]).successful
+    assert status_after(FLOOR_SCANS)["level"] == OK
