@@ -5,10 +5,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from pc_selforder.backends.cpu import CpuBackend
 from pc_selforder.backends.cpu_networks import open_network
 from pc_selforder.backends.request import Picked, Request
 from pc_selforder.backends.self_ordering import SelfOrderingBackend
+from pc_selforder.backends.tiled import TiledBackend
 from pc_selforder.model import Model
 
 
@@ -38,4 +38,4 @@ class Setup:
         if self.model.sorter == "top-k":
             return SelfOrderingBackend(self.model, self.features)
         encoder = open_network(self.model, "encoder") if self.features else None
-        return CpuBackend(open_network(self.model, "scorer"), encoder)
+        return TiledBackend(open_network(self.model, "scorer"), encoder)

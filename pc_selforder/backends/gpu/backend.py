@@ -8,6 +8,7 @@ from numba import cuda
 
 from pc_selforder.backends.cpu import CpuBackend
 from pc_selforder.backends.request import Picked, Request
+from pc_selforder.backends.tiles import is_huge
 from pc_selforder.geometry.finer import next_halvings
 from pc_selforder.geometry.frame import DRAWS, floor_found, level_frame
 from pc_selforder.geometry.grid import FILLED, HALVINGS, VALID, pack_cloud
@@ -26,6 +27,7 @@ class GpuBackend:
     """Takes numpy or device arrays, and answers in kind.
 
     A cloud with hardly more distinct points than the budget leaves no choice, and goes to `cpu`.
+    So does a huge one, which is taken in tiles there.
     """
 
     def __init__(self, device: Device, cpu: CpuBackend, model: Model) -> None:
@@ -44,16 +46,18 @@ class GpuBackend:
                 # Many libraries name no stream, so only this shows that the cloud has been written.
                 cuda.synchronize()
                 xyz = cuda.as_cuda_array(xyz, sync=False)
-            self.on_gpu = len(xyz) > budget and self._run(xyz)
+            self.on_gpu = len(xyz) > budget and not is_huge(xyz) and self._run(xyz)
             if not self.on_gpu:
                 rows, scores, found = self._cpu.select(self._download(xyz), request)
-                return Picked(*self._from_cpu(rows, scores), found)
+                rows, scores = self._from_cpu(rows, scores)
+                return Picked(rows, scores, found)
             buffers = self._plan.buffers
             if (keep := self._row_to_keep()) is not None and keep not in buffers.host.rows[:budget]:
                 self._plan.keep(keep)
                 self.device.wait()
             side = buffers.own if self._resident else buffers.host
-            return Picked(*self._copies(side.rows, side.scores), floor_found(buffers.host.settings))
+            rows, scores = self._copies(side.rows, side.scores)
+            return Picked(rows, scores, floor_found(buffers.host.settings))
 
     def describe(self) -> Any:
         with self.device.current():

@@ -1,0 +1,101 @@
+"""Cuts a huge cloud into tiles in plan, so that only one tile's grid is in memory at a time.
+
+All tiles share one frame, and each is surveyed with a margin of its neighbours' points. So a cell
+is judged as it would be in the whole cloud.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pc_selforder.geometry.cloud import valid_rows
+from pc_selforder.geometry.finer import locate_rows
+from pc_selforder.geometry.frame import level_frame
+from pc_selforder.geometry.jit import Scratch
+from pc_selforder.geometry.packing import CELL_BITS
+from pc_selforder.geometry.surface import classify
+from pc_selforder.geometry.survey import Survey, survey, survey_in
+
+# A point with a cell to itself takes about 450 bytes.
+WHOLE_POINTS, TILE_POINTS = 3_000_000, 1_000_000
+# Tiles are made of 16 m squares, whose numbers fit a uint16. The margin is one square, which is
+# further than the ground model looks.
+SQUARE_BITS = CELL_BITS + 5
+
+
+class Tile(NamedTuple):
+    """Good until the next one is made."""
+
+    rows: np.ndarray  # (M,) int32 valid rows of the cloud, rising
+    xyz: np.ndarray  # (M, 3): their points
+    surveyed: Survey  # of those and the margin
+
+    def find(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the cloud's `rows` are here, as a mask, and where those are."""
+        places = np.searchsorted(self.rows, rows.astype(self.rows.dtype)).clip(0, len(self.xyz) - 1)
+        here = self.rows[places] == rows
+        return here, places[here]
+
+
+def is_huge(xyz: np.ndarray) -> bool:
+    return len(xyz) > WHOLE_POINTS
+
+
+def tiles_of(xyz: np.ndarray, frame: np.ndarray, scratch: Scratch) -> Iterator[Tile]:
+    """Every valid point is in exactly one."""
+    for rows, margin in _split(*_squares(xyz, frame), margin=np.empty(0, np.int32)):
+        points = xyz[np.concatenate([rows, margin])]
+        yield Tile(rows, points[: len(rows)], survey_in(points, frame, scratch))
+    scratch.release()
+
+
+def classes_of(xyz: np.ndarray, mount: np.ndarray, scratch: Scratch) -> np.ndarray:
+    """(N,) uint8 classes of `geometry.surface`, for a cloud of any size."""
+    scratch.expect(len(xyz))
+    if not is_huge(xyz):
+        return classify(xyz, survey(xyz, mount, scratch), scratch)
+    classes = np.zeros(len(xyz), np.uint8)
+    for tile in tiles_of(xyz, level_frame(xyz, mount, scratch), scratch):
+        classes[tile.rows] = classify(tile.xyz, tile.surveyed, scratch)
+    return classes
+
+
+def _squares(xyz: np.ndarray, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(2, N) uint16: the square of each point. Also the valid rows."""
+    squares, valid = np.empty((2, len(xyz)), np.uint16), []
+    for start in range(0, len(xyz), TILE_POINTS):
+        rows = start + valid_rows(xyz[start : start + TILE_POINTS])
+        squares[:, rows] = locate_rows(xyz, rows, frame).T[:2] >> SQUARE_BITS
+        valid.append(rows.astype(np.int32))
+    return squares, np.concatenate(valid)
+
+
+def _split(
+    squares: np.ndarray, rows: np.ndarray, margin: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The leaves of a k-d tree. One square has few cells, however many points it has."""
+    cut = _cut(squares.take(rows, axis=1)) if len(rows) > TILE_POINTS else None
+    if cut is None:
+        if len(rows):
+            yield rows, margin
+        return
+    axis, at = cut
+    own, around = squares[axis][rows], squares[axis][margin]
+    yield from _split(squares, rows[own < at], np.append(rows[own == at], margin[around <= at]))
+    yield from _split(
+        squares, rows[own >= at], np.append(rows[own == at - 1], margin[around >= at - 1])
+    )
+
+
+def _cut(squares: np.ndarray) -> tuple[int, int] | None:
+    """The axis to cut, and the first square beyond the cut. None if all are one square.
+
+    It is the roundest number between the quartiles, since the pyramid's largest cells part there.
+    """
+    for percents in (25, 75), (0, 100):
+        low, high = np.percentile(squares, percents, axis=1, method="lower").astype(int)
+        axis = int(np.argmax(high - low))
+        if differing := int(low[axis] ^ high[axis]).bit_length():
+            return axis, int(high[axis]) >> differing - 1 << differing - 1
+    return None

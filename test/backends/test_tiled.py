@@ -1,0 +1,121 @@
+"""A cloud that is taken in tiles, against the same cloud taken whole."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy.spatial import cKDTree
+
+from pc_selforder import Reducer
+from pc_selforder.backends import tiles
+from pc_selforder.backends.interface import Setup
+from pc_selforder.model import open_model
+from pc_selforder.simulate import Kind, simulate
+
+K = 4096
+
+
+@pytest.fixture(scope="module")
+def town():
+    """Four streets in map coordinates, with invalid rows and an absurd one. Also their objects."""
+    scans = [simulate(seed, sensor="spin32", weather="rain") for seed in range(4)]
+    places = [(5e5 + 90 * (i % 2), 5e6 + 90 * (i // 2), 0) for i in range(4)]
+    xyz = np.vstack([scan.xyz + np.array(at) for scan, at in zip(scans, places, strict=True)])
+    xyz[5::100], xyz[6::100], xyz[7] = np.nan, 0, 1e30
+    kinds = np.concatenate([scan.kind for scan in scans])
+    return xyz, np.isin(kinds, (Kind.VEHICLE, Kind.PERSON, Kind.OBSTACLE))
+
+
+@pytest.fixture
+def tiled(monkeypatch):
+    """Makes a call with tiles so small that there are a dozen or more."""
+
+    def call(function, xyz, *rest):
+        with monkeypatch.context() as patch:
+            patch.setattr(tiles, "WHOLE_POINTS", 0)
+            patch.setattr(tiles, "TILE_POINTS", max(len(xyz) // 12, 1))
+            return function(xyz, *rest)
+
+    return call
+
+
+@pytest.mark.parametrize("settings", [{}, {"denoise": True}, {"drop_ground": True}])
+def test_every_prefix_is_as_good_as_without_tiles(town, tiled, settings):
+    xyz, on_objects = town
+    reducer = Reducer(K, False, "cpu", **settings)
+    rows, whole = tiled(reducer, xyz).indices, reducer(xyz).indices
+    assert len(set(rows)) == K
+    reducer.points = len(xyz)
+    wanted = reducer(xyz).indices
+    assert np.isin(rows, wanted).all()
+    for budget in 64, 512, K:
+        gap, whole_gap = (
+            np.percentile(cKDTree(xyz[kept[:budget]]).query(xyz[wanted[::9]])[0], 99)
+            for kept in (rows, whole)
+        )
+        assert gap < 1.15 * whole_gap
+    assert on_objects[rows].sum() > 0.95 * on_objects[whole].sum()
+
+
+def test_the_ground_and_the_features_are_those_of_the_whole_cloud(town, tiled):
+    xyz, reducer = town[0], Reducer(K, backend="cpu")
+    assert np.array_equal(tiled(reducer.ground, xyz), reducer.ground(xyz))
+    result = tiled(reducer, xyz)
+    whole = Setup(open_model(), True).cpu().describe_rows(xyz, result.indices, np.eye(3))
+    assert result.features == pytest.approx(whole, abs=1e-4)
+
+
+@pytest.mark.parametrize("short", [300, -300, -(10**6)])
+def test_a_budget_near_the_cloud_is_filled_and_repeats_come_last(town, tiled, short):
+    distinct = np.unique(town[0][8::10], axis=0)
+    distinct = np.vstack([distinct, distinct + 1e-6])
+    xyz = np.vstack([distinct, distinct[::3]])
+    reducer = Reducer(len(distinct) - short, False, "cpu")
+    result = tiled(reducer, xyz)
+    assert len(set(result.indices)) == len(result.indices) == min(reducer.points, len(xyz))
+    first = xyz[result.indices[: len(distinct)]]
+    assert len(np.unique(first, axis=0)) == len(first)
+    reducer.points = len(xyz)
+    whole = reducer(xyz)
+    by_row = whole.scores[np.argsort(whole.indices)]
+    assert result.scores == pytest.approx(by_row[result.indices], abs=1e-5)
+
+
+def test_the_first_wanted_row_to_keep_takes_the_last_rank(town, tiled):
+    xyz, reducer = town[0], Reducer(len(town[0]), False, "cpu", drop_ground=True)
+    everything, on_ground = reducer(xyz), np.flatnonzero(reducer.ground(xyz))[0]
+    place = np.flatnonzero(everything.scores > 0.1)[-1]
+    reducer.points, row = 100, everything.indices[place]
+    plain = tiled(reducer.select, xyz).indices
+    result = tiled(reducer.select, xyz, [on_ground, row, plain[0]])
+    assert list(result.indices) == [*plain[:-1], row]
+    assert result.scores[-1] == pytest.approx(everything.scores[place], abs=1e-5)
+
+
+@pytest.mark.parametrize(("fill", "count"), [(np.nan, 0), (3.0, 50)])
+def test_no_valid_point_or_a_single_pile_is_no_trouble(tiled, fill, count):
+    result = tiled(Reducer(50, backend="cpu"), np.full((500, 3), fill))
+    assert (result.indices.dtype, result.features.shape) == (np.int64, (count, 32))
+
+
+def test_a_cloud_that_changes_before_it_is_described_is_an_error(town, tiled):
+    reducer = Reducer(backend="cpu")
+
+    def select_and_overwrite(xyz):
+        reducer.select(xyz)
+        xyz[0, 2] += 1
+        reducer.describe()
+
+    with pytest.raises(ValueError, match="changed since select"):
+        tiled(select_and_overwrite, town[0][::10].copy())
+
+
+def test_tiles_take_a_fraction_of_the_memory(tiled, request):
+    xyz = np.random.default_rng(0).uniform(0, (900, 900, 9), (200_000, 3))
+    tiled(Reducer(512, backend="cpu"), xyz[:999])
+    tracemalloc.start()
+    request.addfinalizer(tracemalloc.stop)
+    tiled(Reducer(512, backend="cpu"), xyz)
+    in_tiles = tracemalloc.get_traced_memory()[1]
+    Reducer(512, backend="cpu")(xyz)
+    assert in_tiles < tracemalloc.get_traced_memory()[1] / 3
