@@ -12,12 +12,12 @@ import numpy as np
 from pc_selforder.backends.choice import open_backend
 from pc_selforder.backends.interface import Setup
 from pc_selforder.backends.request import Request
+from pc_selforder.backends.tiles import classes_of
 from pc_selforder.geometry.cloud import valid_rows, xyz_of
 from pc_selforder.geometry.frame import upright
 from pc_selforder.geometry.jit import Scratch
-from pc_selforder.geometry.surface import GROUND, NOISE, classify
-from pc_selforder.geometry.survey import survey
-from pc_selforder.model import open_model
+from pc_selforder.geometry.surface import GROUND, NOISE
+from pc_selforder.model import SHIPPED, open_model
 from pc_selforder.parameters import PARAMETERS, check
 
 
@@ -35,7 +35,7 @@ class Reducer:
     """Keeps `min(points, valid points)` rows of a cloud, so ordered that every prefix covers it.
 
     A valid point is finite and not exactly (0, 0, 0). The arguments are those of `parameters.py`.
-    Calls from several threads take turns.
+    Calls from several threads take turns. A pickle holds the current settings, and no selection.
     """
 
     def __init__(
@@ -56,10 +56,34 @@ class Reducer:
         self._max_points = check("max_points", max_points)
         self._model = open_model(check("model", "" if model is None else model))
         self.gain = 0 if gain is None else gain
-        setup = Setup(self._model, self._features, check("device", device))
-        self._backend = open_backend(check("backend", backend), setup)
+        self._choice, self._device = check("backend", backend), check("device", device)
+        self._backend = open_backend(self._choice, Setup(self._model, self._features, self._device))
         self._lock, self._kept = threading.RLock(), 0
+        self._selections, self._thread = 0, threading.local()
         self._ground_scratch = Scratch()  # Its own, so that `describe` still finds its selection.
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Refuses a name that would have no effect. A subclass may have names of its own."""
+        member = getattr(type(self), name, None)
+        if not (name in _LIVE or name[0] == "_" or callable(member) or type(self) is not Reducer):
+            raise AttributeError(
+                f"{name} cannot be set on a Reducer, as only {', '.join(_LIVE)} can; "
+                "for any other setting, make a new one"
+            )
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        folder = self._model.folder
+        return {name: getattr(self, name) for name in _LIVE} | {
+            "features": self._features,
+            "backend": self._choice,
+            "model": folder.name if folder.parent == SHIPPED else str(folder),
+            "max_points": self._max_points,
+            "device": self._device,
+        }
+
+    def __setstate__(self, settings: dict[str, Any]) -> None:
+        Reducer.__init__(self, **settings)
 
     def __call__(self, cloud: Any) -> Result:
         """Reduce (N, 3+) floats with x, y, z first, or a structured array with fields x, y, z."""
@@ -77,7 +101,7 @@ class Reducer:
         if not all(_is_valid_row(xyz, row) for row in keep):
             raise ValueError(f"keep must be valid rows of a cloud on the host, but is {keep}")
         with self._lock:
-            self._kept = 0
+            self._start_selection()
             unwanted = NOISE * self._denoise | GROUND * self._drop_ground
             request = Request(self._points, self._gain, self._mount, unwanted, keep)
             rows, scores, floor_found = self._backend.select(xyz, request)
@@ -90,15 +114,21 @@ class Reducer:
         if not isinstance(xyz, np.ndarray):
             raise ValueError("the cloud is on a GPU, but ground reads host memory; copy it over")
         with self._lock:
-            self._ground_scratch.expect(len(xyz))
-            surveyed = survey(xyz, self._mount, self._ground_scratch)
-            return classify(xyz, surveyed, self._ground_scratch) == GROUND
+            return classes_of(xyz, self._mount, self._ground_scratch) == GROUND
 
     def describe(self) -> np.ndarray:
-        """(K, D) float32 features of the latest selection."""
+        """(K, D) float32 features of the latest selection.
+
+        If this thread has made one and another has replaced it, that is a ValueError.
+        """
         if not self._features:
             raise ValueError("this Reducer was made with features=False")
         with self._lock:
+            if getattr(self._thread, "selection", self._selections) != self._selections:
+                raise ValueError(
+                    "another thread has used this Reducer since this one's select; call "
+                    "reducer(cloud) for points and features together, or give each thread its own"
+                )
             return (
                 self._backend.describe()
                 if self._kept
@@ -110,6 +140,7 @@ class Reducer:
         # A small space reaches the finer grids, and a budget past its repeats the leftovers.
         cloud = np.random.default_rng(0).uniform(1, 2, (512, 3)).repeat(2, axis=0)
         with self._lock:
+            self._start_selection()
             for dtype, budget, unwanted in product(
                 (np.float64, np.float32), (len(cloud), 128), (NOISE, 0)
             ):
@@ -117,7 +148,10 @@ class Reducer:
                 self._backend.select(cloud.astype(dtype), request)
                 if self._features:
                     self._backend.describe()
-            self._kept = 0
+
+    def _start_selection(self) -> None:
+        self._kept, self._selections = 0, self._selections + 1
+        self._thread.selection = self._selections
 
     @property
     def points(self) -> int:
@@ -178,6 +212,9 @@ class Reducer:
     @property
     def feature_size(self) -> int:
         return self._model.feature_size
+
+
+_LIVE = [name for name, member in vars(Reducer).items() if getattr(member, "fset", None)]
 
 
 def _is_valid_row(xyz: Any, row: int) -> bool:
