@@ -5,11 +5,10 @@ import numpy as np
 from pc_selforder.backends.cpu import CpuBackend, Network, first_valid
 from pc_selforder.backends.cpu_networks import open_network
 from pc_selforder.backends.request import Picked, Request
+from pc_selforder.backends.tiles import sifted
 from pc_selforder.geometry.cloud import valid_rows
 from pc_selforder.geometry.frame import floor_found, level_frame
 from pc_selforder.geometry.jit import Scratch
-from pc_selforder.geometry.surface import sift
-from pc_selforder.geometry.survey import survey
 from pc_selforder.model import Model
 
 CHUNK = 256  # points at once: their features then stay in the cache
@@ -63,7 +62,7 @@ class SelfOrderingBackend:
         scratch.expect(len(xyz))
         found = floor_found(level_frame(xyz, mount, scratch))
         if request.unwanted:
-            xyz = sift(xyz, survey(xyz, mount, scratch), request.unwanted, scratch)
+            xyz = sifted(xyz, mount, request.unwanted, scratch)
         valid, keep = valid_rows(xyz), first_valid(xyz, request)
         if not len(valid):
             return Picked(valid, np.empty(0, np.float32), found)

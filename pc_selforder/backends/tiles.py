@@ -14,11 +14,11 @@ from pc_selforder.geometry.finer import locate_rows
 from pc_selforder.geometry.frame import level_frame
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.geometry.packing import CELL_BITS
-from pc_selforder.geometry.surface import classify
+from pc_selforder.geometry.surface import classify, sift
 from pc_selforder.geometry.survey import Survey, survey, survey_in
 
 # A point with a cell to itself takes about 450 bytes.
-WHOLE_POINTS, TILE_POINTS = 3_000_000, 1_000_000
+WHOLE_POINTS, TILE_POINTS = 2_500_000, 500_000
 # Tiles are made of 16 m squares, whose numbers fit a uint16. The margin is one square, which is
 # further than the ground model looks.
 SQUARE_BITS = CELL_BITS + 5
@@ -61,6 +61,16 @@ def classes_of(xyz: np.ndarray, mount: np.ndarray, scratch: Scratch) -> np.ndarr
     return classes
 
 
+def sifted(xyz: np.ndarray, mount: np.ndarray, unwanted: int, scratch: Scratch) -> np.ndarray:
+    """`geometry.surface.sift`, for a cloud of any size."""
+    scratch.expect(len(xyz))
+    if not is_huge(xyz):
+        return sift(xyz, survey(xyz, mount, scratch), unwanted, scratch)
+    dropped, rest = classes_of(xyz, mount, scratch) & unwanted != 0, xyz.copy()
+    rest[dropped, 0] = np.nan
+    return rest
+
+
 def _squares(xyz: np.ndarray, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(2, N) uint16: the square of each point. Also the valid rows."""
     squares, valid = np.empty((2, len(xyz)), np.uint16), []
@@ -75,7 +85,7 @@ def _split(
     squares: np.ndarray, rows: np.ndarray, margin: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The leaves of a k-d tree. One square has few cells, however many points it has."""
-    cut = _cut(squares.take(rows, axis=1)) if len(rows) > TILE_POINTS else None
+    cut = _cut([along[rows] for along in squares]) if len(rows) > TILE_POINTS else None
     if cut is None:
         if len(rows):
             yield rows, margin
@@ -88,13 +98,13 @@ def _split(
     )
 
 
-def _cut(squares: np.ndarray) -> tuple[int, int] | None:
+def _cut(squares: list[np.ndarray]) -> tuple[int, int] | None:
     """The axis to cut, and the first square beyond the cut. None if all are one square.
 
     It is the roundest number between the quartiles, since the pyramid's largest cells part there.
     """
     for percents in (25, 75), (0, 100):
-        low, high = np.percentile(squares, percents, axis=1, method="lower").astype(int)
+        low, high = np.array([np.percentile(s, percents, method="lower") for s in squares], int).T
         axis = int(np.argmax(high - low))
         if differing := int(low[axis] ^ high[axis]).bit_length():
             return axis, int(high[axis]) >> differing - 1 << differing - 1

@@ -10,11 +10,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from pc_selforder.backends.tiles import sifted
 from pc_selforder.geometry.cloud import xyz_of
 from pc_selforder.geometry.frame import is_valid, upright
 from pc_selforder.geometry.jit import Scratch, cloud_kernel
-from pc_selforder.geometry.surface import GROUND, NOISE, sift
-from pc_selforder.geometry.survey import survey
+from pc_selforder.geometry.surface import GROUND, NOISE
 from pc_selforder.pipeline.layout import closing_row
 
 _LIMITS = ("min_range", "max_range", "fraction")
@@ -127,9 +127,7 @@ class Selector:
         """What the reducer chooses from. It costs a second survey, so ask only in need."""
         if not unwanted:
             return xyz
-        self._survey_scratch.expect(len(xyz))
-        surveyed = survey(xyz, upright(self.settings["up"]), self._survey_scratch)
-        return sift(xyz, surveyed, unwanted, self._survey_scratch)
+        return sifted(xyz, upright(self.settings["up"]), unwanted, self._survey_scratch)
 
     def _limit(self, xyz: np.ndarray) -> tuple[np.ndarray, int]:
         settings = self.settings

@@ -81,6 +81,7 @@ def clouds():
     yield "street", piece, 100
     yield "map", piece[::2] + np.array([4e5, 5e6, 90]), 70
     yield "small room", simulate(1, "room", "spin16").xyz[::60] / 8, 120
+    yield "millimetres", np.random.default_rng(0).uniform(0, (1e6, 1e6, 9e3), (300, 3)), 50
     yield "rain", np.random.default_rng(0).uniform(-900, 900, (300, 3)).astype(np.float32), 50
     yield "lattice", np.float32(np.mgrid[0:4:0.25, 0:4:0.25, 1:2].reshape(3, -1).T), 100
     yield "yard", yard(), 150

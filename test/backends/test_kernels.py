@@ -20,7 +20,8 @@ def run(repository, program, *arguments, **environment):
 
 
 def test_the_simulator_keeps_the_same_rows_in_the_same_order_as_the_cpu(repository):
-    clouds = ["street", "map", "small room", "rain", "lattice", "yard", "no noise", "no ground"]
+    clouds = ["street", "map", "small room", "millimetres", "rain", "lattice"]
+    clouds += ["yard", "no noise", "no ground"]
     said = run(repository, "simulated_gpu.py", *clouds, "pile", NUMBA_ENABLE_CUDASIM="1")
     assert said == [f"{name} agrees on the GPU" for name in clouds] + ["pile agrees on the CPU"]
 

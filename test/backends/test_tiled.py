@@ -9,6 +9,8 @@ from scipy.spatial import cKDTree
 from pc_selforder import Reducer
 from pc_selforder.backends import tiles
 from pc_selforder.backends.interface import Setup
+from pc_selforder.geometry.jit import Scratch
+from pc_selforder.geometry.surface import GROUND, NOISE
 from pc_selforder.model import open_model
 from pc_selforder.simulate import Kind, simulate
 
@@ -57,9 +59,12 @@ def test_every_prefix_is_as_good_as_without_tiles(town, tiled, settings):
     assert on_objects[rows].sum() > 0.95 * on_objects[whole].sum()
 
 
-def test_the_ground_and_the_features_are_those_of_the_whole_cloud(town, tiled):
+def test_the_ground_the_noise_and_the_features_are_those_of_the_whole_cloud(town, tiled):
     xyz, reducer = town[0], Reducer(K, backend="cpu")
     assert np.array_equal(tiled(reducer.ground, xyz), reducer.ground(xyz))
+    asked = np.eye(3), GROUND | NOISE
+    rest, whole = tiled(tiles.sifted, xyz, *asked, Scratch()), tiles.sifted(xyz, *asked, Scratch())
+    assert np.array_equal(rest, whole, equal_nan=True)
     result = tiled(reducer, xyz)
     whole = Setup(open_model(), True).cpu().describe_rows(xyz, result.indices, np.eye(3))
     assert result.features == pytest.approx(whole, abs=1e-4)
