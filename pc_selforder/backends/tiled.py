@@ -15,7 +15,7 @@ from pc_selforder.backends.request import Picked, Request
 from pc_selforder.geometry import sorter
 from pc_selforder.geometry.cloud import valid_rows
 from pc_selforder.geometry.describe import POINT_WIDTH, point_statistics
-from pc_selforder.geometry.finer import MAX_HALVINGS, locate_rows
+from pc_selforder.geometry.finer import CHOICE, MAX_HALVINGS, MOST, locate_rows
 from pc_selforder.geometry.frame import floor_found, level_frame
 from pc_selforder.geometry.grid import HALVINGS, VALID, Grid
 from pc_selforder.geometry.jit import Scratch
@@ -45,9 +45,13 @@ class TiledBackend(CpuBackend):
         if not (isinstance(xyz, np.ndarray) and tiles.is_huge(xyz)):
             return super().select(xyz, request)
         self._latest, frame = None, level_frame(xyz, request.mount, self._scratch)
-        finalists = Finalists(request, self._scratch)
-        for tile in tiles.tiles_of(xyz, frame, self._scratch):
-            finalists.add(tile, *self._candidates(tile.xyz, tile.surveyed, request, whole=False))
+        # A budget of 0 asks for no finer grids. They are for when all the tiles together are short.
+        for each in request._replace(budget=0), request:
+            finalists = Finalists(request, self._scratch)
+            for tile in tiles.tiles_of(xyz, frame, self._scratch):
+                finalists.add(tile, *self._candidates(tile.xyz, tile.surveyed, each, whole=False))
+            if finalists.leave_a_choice():
+                break
         rows, scores = finalists.best()
         if self._encoder:
             self._latest = Selected(xyz, _checksum(xyz), rows.copy(), request.mount)
@@ -82,6 +86,7 @@ class Finalists:
     def __init__(self, request: Request, scratch: Scratch) -> None:
         self._request, self._scratch = request, scratch
         self._candidates, self._leftovers = np.empty(0, CANDIDATE), np.empty(0, LEFTOVER)
+        self._valid = 0
         self._roots: list[np.ndarray] = []
         self._keepable: dict[int, float] = {}  # rows of `request.keep` that are wanted, with scores
 
@@ -96,6 +101,7 @@ class Finalists:
         """A tile, and what `CpuBackend._candidates` makes of it."""
         if not choice.counts[VALID]:
             return
+        self._valid += int(choice.counts[VALID])
         leaf, cell, radius = (part[1:] for part in build_pyramid(choice, self._scratch))
         own, found = leaf_row(leaf), np.empty(len(leaf), CANDIDATE)
         found["row"], found["score"] = tile.rows[own], scores[cell]
@@ -122,6 +128,9 @@ class Finalists:
         asked = asked[valid_rows(xyz[asked])]
         asked_scores = cell_scores[cells_of(xyz, asked, tile.surveyed)]
         self._keepable.update(zip(tile.rows[asked].tolist(), asked_scores, strict=True))
+
+    def leave_a_choice(self) -> bool:
+        return len(self._candidates) >= min(CHOICE * self._request.budget, MOST * self._valid)
 
     def best(self) -> tuple[np.ndarray, np.ndarray]:
         """Rows and scores, best first."""

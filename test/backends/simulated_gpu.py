@@ -106,6 +106,10 @@ def compare(wanted):
                 np.testing.assert_allclose(found, expected, atol=1e-5, err_msg=name)
             np.testing.assert_allclose(gpu.describe(), cpu.describe(), atol=1e-2, err_msg=name)
             print(name, "agrees on the", "GPU" if gpu.on_gpu else "CPU", flush=True)
+        if name in wanted and name == "millimetres":  # as if it were huge
+            with patch("pc_selforder.backends.tiles.WHOLE_POINTS", len(xyz) - 1):
+                gpu.select(xyz, request)
+                assert not gpu.on_gpu
         if name in wanted and name == "map":  # as if its budget were too large for an engine
             with patch("pc_selforder.backends.gpu.backend.MAX_ROWS", budget - 1):
                 xyz[:] = 0

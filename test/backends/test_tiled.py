@@ -57,6 +57,18 @@ def test_every_prefix_is_as_good_as_without_tiles(town, tiled, settings):
         )
         assert gap < 1.15 * whole_gap
     assert on_objects[rows].sum() > 0.95 * on_objects[whole].sum()
+    assert np.isin(rows, whole).mean() > 0.85
+
+
+def test_a_small_dense_scene_is_chosen_from_finer_grids(tiled):
+    rng = np.random.default_rng(0)
+    xyz = rng.random((40_000, 3)) * (1, 1, 0) + rng.integers(2, size=(40_000, 3)) * (40, 40, 0)
+    reducer = Reducer(1024, False, "cpu", gain=1)
+    gap, whole_gap = (
+        cKDTree(xyz[result.indices]).query(xyz)[0].max()
+        for result in (tiled(reducer, xyz), reducer(xyz))
+    )
+    assert gap < 1.15 * whole_gap
 
 
 def test_the_ground_the_noise_and_the_features_are_those_of_the_whole_cloud(town, tiled):
