@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from pc_selforder.model import open_model
+from pc_selforder.networks import CellScorer, load_network
 from pc_selforder.simulate import simulate
 from training import budget, command, export, finetune, loop, pretrain
-from training.robot import before_after, cells, recordings, views
+from training.robot import before_after, cells, recipe, recordings, views
 from training.step import Step
 
 TINY = "--set", "scorer.scans=1", "scorer.schedule.steps=2"
@@ -85,6 +86,22 @@ def test_fitting_resumes_only_with_the_same_labels(scans, stopped, points, capsy
     np.full(len(points), 10, "<u4").tofile("mine/labels/0.label")
     assert not stopped(finetune, *flags, "--resume")
     assert "content was" in capsys.readouterr().err
+
+
+def test_fitting_begun_by_0_1_0_resumes_though_the_shipped_scorer_has_changed(
+    scans, stopped, repository, tmp_path, monkeypatch
+):
+    scans("mine")
+    flags = "scorer", "--data", "mine", "--set", "scans=1", "schedule.steps=2"
+    shipped = load_network(open_model(str(repository / "test/golden/model_format1")), "scorer")
+    monkeypatch.setattr(recipe, "load_network", lambda *_: shipped)
+    assert stopped(finetune, *flags)
+    [path] = tmp_path.glob("*.run/settings.json")
+    record = json.loads(path.read_bytes())
+    record.pop("scorer's statistics", None)
+    path.write_text(json.dumps(record))
+    shipped = CellScorer(4, 2, shipped.statistics[:5])
+    assert stopped(finetune, *flags, "--resume")
 
 
 @pytest.mark.parametrize("module", [pretrain, finetune])

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pc_selforder.model import MANIFEST, Model
-from pc_selforder.networks import load_network
+from pc_selforder.networks import CellScorer
 from pc_selforder.parameters import check
 from pc_selforder.simulate import things
 from training import digest, export
@@ -15,6 +15,7 @@ from training.prepare import Examples
 from training.report import Table
 from training.robot import cells, recipe
 from training.robot.before_after import before_and_after
+from training.robot.inputs import UNRECORDED_SHAPE
 from training.robot.kitti import files_read, labelled_scans
 from training.robot.recordings import as_files, held_out
 from training.robot.scans import draw_scan
@@ -38,10 +39,8 @@ def fit_to_labels(run: Run, settings: Settings, out: Path, budget: Budget) -> Ta
         fitted, tested = held_out(files)
         if not tested:
             raise ValueError(f"{args.data} has one scan; fitting needs another to hold out")
-        scorer, make = (
-            load_network(start, "scorer"),
-            partial(_examples, fitted, settings["real_share"]),
-        )
+        scorer = recipe.starting_network(CellScorer, "scorer", UNRECORDED_SHAPE, start, run)
+        make = partial(_examples, fitted, settings["real_share"])
         recipe.fit_scorer(scorer, make, settings, run, budget.before_closing())
         origin = {
             "command": args.command,

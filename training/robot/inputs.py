@@ -18,6 +18,7 @@ UNRECORDED = {
     "scorer": _CELL,
     "encoder": _CELL + [f"{name} {radius} m" for radius in (0.45, 0.9) for name in _AROUND],
 }
+UNRECORDED_SHAPE = {"first": 32, "second": 8}  # of the scorer that was shipped then
 STAGES = {"scorer": ("scorer",), "encoder": ("heads", "encoder")}
 
 

@@ -40,16 +40,22 @@ def _joined(made: Examples, join: Callable[..., np.ndarray]) -> dict[str, Tensor
     }
 
 
+def starting_network(kind: Any, name: str, shape: Settings, start: Model | None, run: Run) -> Any:
+    """That of `start`, or a new one of `shape` if there is none, or if the run began without it."""
+    network: Any = load_network(start, name) if start else kind(**shape)
+    statistics = pinned_statistics(run, name, network.statistics)
+    if statistics != network.statistics:  # The run is older, and its checkpoint has the weights.
+        network = kind(**shape, statistics=statistics)
+    return network
+
+
 def _begin(
     kind: Any, name: str, settings: Settings, start: Model | None, run: Run
 ) -> tuple[Any, Settings]:
     """The network to train, and its own settings."""
     own = settings[name]
     torch.manual_seed(run.args.seed)
-    network: Any = load_network(start, name) if start else kind(**own["shape"])
-    statistics = pinned_statistics(run, name, network.statistics)
-    if statistics != network.statistics:  # The run is older, and its checkpoint has the weights.
-        network = kind(**own["shape"], statistics=statistics)
+    network = starting_network(kind, name, own["shape"], start, run)
     rate = own["schedule"]["learning_rate"] * (ONWARD_RATE if start else 1)
     return network, own | {"schedule": own["schedule"] | {"learning_rate": rate}}
 
