@@ -18,6 +18,7 @@ from pc_selforder.io.records import (
 
 _MOST_COLUMNS = 64  # Beyond it, the last axis more likely counts points or pixels.
 _MATRIX_ROWS = (3, 4)
+_TRANSPOSED_ROWS = range(3, 17)  # x, y and z, with whatever else a scan has for each point.
 
 
 def read_npy(path: Path, reading: Reading) -> Cloud:
@@ -50,7 +51,7 @@ def _map_cloud(path: Path) -> np.ndarray:
         raise ValueError(f"it is truncated or not a .npy file ({error})") from error
     if array.dtype.names:
         lower_axes(np.empty(0, [(name, "u1") for name in array.dtype.names]))
-    elif array.ndim == 2 and len(array) in _MATRIX_ROWS and array.shape[1] > _MOST_COLUMNS:
+    elif array.ndim == 2 and len(array) in _TRANSPOSED_ROWS and array.shape[1] > _MOST_COLUMNS:
         raise ValueError(f"it has shape {array.shape}; expected one point a row, so transpose it")
     elif not _is_points(array):
         raise NotACloudError(

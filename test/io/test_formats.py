@@ -137,7 +137,12 @@ def test_a_plain_array_stays_a_plain_array(tmp_path, dtype):
 
 @pytest.mark.parametrize(
     ("array", "cause"),
-    [(np.ones((9, 2)), r"shape \(9, 2\)"), (np.ones((3, 900)), "transpose"), ([{}], "of numbers")],
+    [
+        (np.ones((9, 2)), r"shape \(9, 2\)"),
+        (np.ones((3, 900)), "transpose"),
+        (np.ones((6, 900)), "transpose"),
+        ([{}], "of numbers"),
+    ],
 )
 def test_an_array_that_is_no_cloud_is_explained(tmp_path, array, cause):
     np.save(tmp_path / "a.npy", array)
