@@ -19,7 +19,7 @@ TRAIN = [*TORCH, "onnx", "onnxscript", "scipy", "tqdm", "pyyaml", "pypcd4>=1.4"]
 TRAIN += ["threadpoolctl", "tensorboard", "scikit-learn", "matplotlib>=3.7", "tabulate"]
 TRAIN += ["h5py", "pydantic>=2.10", "trimesh>=4"]
 BENCH = [*DESK, "kiss-icp", "pypatchworkpp", "wurlitzer", "shapely>=2"]
-BENCH += ["scikit-learn", "tabulate"]
+BENCH += ["scikit-learn", "tabulate", "pydantic>=2.10"]
 TEST = ["POT", "types-tabulate", "pytest", "hypothesis", "build", "setuptools", "wheel"]
 
 setup(
