@@ -26,7 +26,7 @@ def shared_data(repository):
     """The folder of public scans, which is not part of the repository."""
     folder = repository.parent / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the public scans are not in ../shared/data")
+        pytest.skip(f"the public scans are not in {folder}")
     return folder
 
 

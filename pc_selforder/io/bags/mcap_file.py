@@ -22,6 +22,7 @@ from pc_selforder.io.bags.description import dump_description, parse_description
 _ROSBAG2, _DESCRIPTION = "rosbag2", "serialized_metadata"
 _RECORD_PREFIX_BYTES = 9  # The opcode and the length.
 _NO_SCHEMA = Schema("")
+_EXTRAS = mcap.Attachment, mcap.Metadata
 
 
 class McapStorage:
@@ -80,9 +81,7 @@ class McapStorage:
         for record in self._stream():
             if isinstance(record, mcap.Message):
                 yield self._record(record)
-            elif isinstance(record, mcap.Attachment | mcap.Metadata) and not _is_description(
-                record
-            ):
+            elif isinstance(record, _EXTRAS) and not _is_description(record):
                 yield record
 
     def records(self, channels: Collection[Channel], at_ns: int | None = None) -> Iterator[Record]:
