@@ -77,7 +77,7 @@ class Selector:
 
     def __call__(self, cloud: Any, time: np.ndarray | None = None) -> Selection:
         """`time` is when each point was measured, (N,), if that is known."""
-        settings, order = self.settings, self.settings["order"]
+        settings = self.settings
         xyz, budget, valid = xyz_of(cloud, settings["max_points"]), settings["points"], 0
         if any(settings[name] for name in _LIMITS) or any(settings["body_box"]):
             xyz, valid = self._limit(xyz)
@@ -89,8 +89,7 @@ class Selector:
             budget = max(round(settings["fraction"] * valid), 1)
         self._adjust_reducer(budget)
 
-        row = None if time is None or order == "rank" else closing_row(remaining(), order, time)
-        result, closing = self._select(xyz, row)
+        result, closing = self._select_to_the_end(xyz, remaining, time)
         lacks_floor = len(result.indices) > 0 and not result.floor_found
         return Selection(
             xyz, remaining, result.indices, result.scores, budget, lacks_floor, closing
@@ -107,6 +106,20 @@ class Selector:
         reducer.denoise, reducer.drop_ground = settings["denoise"], settings["drop_ground"]
         if reducer.up != settings["up"]:  # Setting it works out a rotation.
             reducer.up = settings["up"]
+
+    def _select_to_the_end(
+        self, xyz: np.ndarray, remaining: Callable[[], np.ndarray], time: np.ndarray | None
+    ) -> tuple[Any, int | None]:
+        """`_select` with the closing row of the points that remain, if the cloud needs one."""
+        order = self.settings["order"]
+        if time is None or order == "rank":
+            return self._select(xyz, None)
+        if self.settings["denoise"] and not self.settings["drop_ground"]:
+            # The last point is seldom noise, so trying it usually spares the survey of `remaining`.
+            result, closing = self._select(xyz, closing_row(xyz, order, time))
+            if closing is not None:
+                return result, closing
+        return self._select(xyz, closing_row(remaining(), order, time))
 
     def _select(self, xyz: np.ndarray, row: int | None) -> tuple[Any, int | None]:
         """The reducer's result, and where that has `row`: None if it is dropped."""
