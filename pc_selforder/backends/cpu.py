@@ -20,7 +20,7 @@ from pc_selforder.geometry.survey import Survey, survey
 from pc_selforder.inference.chunks import encode_in_chunks
 
 Network = Callable[..., Any]
-BATCH = 16384  # cells scored at once, which bounds the memory that a huge cloud takes
+BATCH = 2560  # cells scored at once: their statistics then stay in the cache
 
 
 class CpuBackend:

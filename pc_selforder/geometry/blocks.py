@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .frame import FLOOR, HEIGHT_M
-from .grid import Grid
+from .grid import Grid, lowest_leaf
 from .jit import element, int32, int64, uint32, uint64
 from .packing import (
     AXIS_MASK,
@@ -24,6 +24,7 @@ from .packing import (
     NIBBLE_BITS,
     PLACES,
     REACH_UNITS,
+    X_SHIFT,
     height_of,
     plan_key,
     unpack,
@@ -34,7 +35,7 @@ BLOCK_COLUMNS = 1 << 2 * SIDE_BITS
 SLICE_SHIFT, SLICES = CELL_BITS - 1, 64
 STOREYS = 4  # in one block
 
-FRACTION = 256  # `typical` and `faint` are fixed-point numbers with this denominator
+FRACTION = 256  # `typical`, `weather` and `faint` are fixed-point numbers with this denominator
 LEAST_TYPICAL = 4  # returns in a leaf, under which a single one is nothing unusual
 # In fair weather up to a fifth of the leaves have one return. As that share rises past it, richer
 # cells count as lone too, up to a quarter of the typical.
@@ -45,6 +46,7 @@ BLOCK = np.dtype(
     [
         *((name, int64) for name in ("returns", "squares", "singles", "leaves")),  # see SUMMARY
         ("typical", int32),  # returns in the leaf of the average return nearby
+        ("weather", int32),  # by how much the share of single leaves nearby passes FAIR_SINGLES
         ("faint", int32),  # returns in the average leaf of a cell, up to which it is lone
         ("lowest", int32),  # the height of its lowest cell that is not lone
         ("latest", int32),  # the start of its list of slabs
@@ -107,15 +109,18 @@ def judge_weather(blocks: Blocks, block: int) -> None:
         returns, squares = returns + other["returns"], squares + other["squares"]
         singles, leaves = singles + other["singles"], leaves + other["leaves"]
     facts, typical = blocks.facts[block], FRACTION * squares // returns
-    share = min(FRACTION * singles // leaves - FAIR_SINGLES, FAINTEST)
-    facts["typical"], facts["faint"] = typical, typical * share // FRACTION
+    facts["weather"] = weather = FRACTION * singles // leaves - FAIR_SINGLES
+    facts["typical"], facts["faint"] = typical, typical * min(weather, FAINTEST) // FRACTION
 
 
 @element
 def is_lone(grid: Grid, cell: int, facts: np.void, floor: int) -> bool:
     summary = grid.summary[cell]
     returns, leaves = int64(summary["returns"]), int64(summary["leaves"])
-    single = (returns == leaves) & (leaves <= 2) & (facts["typical"] >= LEAST_TYPICAL * FRACTION)
+    # Dual returns and piles of no-returns are one point, many times over.
+    one_spot = summary["top"] >> X_SHIFT == lowest_leaf(grid, cell) >> X_SHIFT
+    single = ((returns == leaves) & (leaves <= 2)) | (one_spot & (leaves == 1))
+    single &= facts["typical"] >= LEAST_TYPICAL * FRACTION
     # Several returns in each of one or two leaves are a wire or a twig, whatever the weather.
     thin = (leaves <= 2) & (returns > 2 * leaves)
     faint = (FRACTION * returns <= leaves * facts["faint"]) & (not thin)

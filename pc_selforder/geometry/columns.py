@@ -111,9 +111,9 @@ def found_column(columns: Columns, column: int, grid: Grid, c: int, blocks: Bloc
 @element
 def extremes(cell: np.ndarray, level: int) -> tuple[int, int, int]:
     """What a cell offers its column's FLOOR, DEEPEST and TOP."""
-    if not cell[FLAGS] & FIRM:
-        return NO_HEIGHT, NO_HEIGHT, 0
-    return max(int64(cell[BOTTOM]), level - UNDER), int64(cell[LOWEST]), int64(cell[HIGH])
+    firm = int64(cell[FLAGS] & FIRM)
+    none = NO_HEIGHT * (1 - firm)  # all ones, for a cell that offers nothing
+    return greater(cell[BOTTOM], level - UNDER) | none, cell[LOWEST] | none, cell[HIGH] * firm
 
 
 @element
@@ -140,13 +140,13 @@ def look_around(columns: Columns, column: int) -> None:
             other = heights[near[place]]
             linked = (other[TOP] != 0) & (abs(other[LEVEL] - own[LEVEL]) < HEADROOM)
             near[place] *= linked
-            wide = min(wide, other[FLOOR] if linked else NO_HEIGHT)
-            deepest = int64(other[DEEPEST] if linked else NO_HEIGHT)
-            first, second, third = lowest_three(first, second, third, deepest)
+            none = NO_HEIGHT * (1 - int64(linked))
+            wide = min(wide, other[FLOOR] | none)
+            first, second, third = lowest_three(first, second, third, other[DEEPEST] | none)
     base = floor
     for place in range(OWN):
         one, other = near[place], near[PLACES - 1 - place]
-        one, other = one if one else other, other if other else one
+        one, other = one + other * (one == 0), other + one * (other == 0)  # One stands for both.
         base = min(base, int64(heights[one, FLOOR]) + heights[other, FLOOR] >> 1)
     own[FLOOR], own[WIDE_FLOOR], own[BASE] = floor, wide, base
     own[RIM] = third if third != NO_HEIGHT else min(floor, own[DEEPEST])

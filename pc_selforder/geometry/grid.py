@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .frame import is_valid
+from .frame import ORIGIN, is_valid
 from .jit import (
     Scratch,
     cloud_kernel,
@@ -24,22 +24,39 @@ from .jit import (
 )
 from .packing import (
     ABOVE_ALL,
+    CELL_BITS,
     OCTANT_MASK,
     OCTANTS,
     count_octants,
     key_at,
-    leaf_at,
+    leaf_of,
     locate,
+    pack,
     rotation_to_units,
+    spot_at,
 )
 from .table import clear, enrol, probe, size_for
 
 CHUNK = 256  # points at once: their keys and leaves then stay in the first cache
+# The rows of `work`. For each point of a chunk: its cell (x is 0 if it is invalid), its spot, 1 if
+# it starts a run, and its run. For each run: one of its points, and then its cell's number.
+CELL_X, CELL_Y, CELL_Z, SPOT, NEW, RUN_OF, RUNS, WORK_ROWS = range(8)
 POINTS_PER_CELL = 5  # the first guess, which sizes the table. A wrong one costs a second pass.
 
 MOST_RETURNS = 64  # counted for a leaf, so that a pile or a wall at arm's length sways nothing
 RICH_RETURNS = (
     12  # Beside a leaf with so many, one with a single return does not speak for its cell.
+)
+
+# What a leaf with n returns adds to its cell, looked up as one word so that one addition sums all:
+#     bit  63  48 47    32 31   16 15  0
+#         | rich | n == 1 | n * n |  n  |
+SQUARES_SHIFT, SINGLES_SHIFT, RICH_SHIFT, TALLY_MASK = 16, 32, 48, 0xFFFF
+_TALLIES = np.array(
+    [
+        (n >= RICH_RETURNS) << RICH_SHIFT | (n == 1) << SINGLES_SHIFT | n * n << SQUARES_SHIFT | n
+        for n in range(MOST_RETURNS + 1)
+    ]
 )
 
 SUMMARY = np.dtype(
@@ -89,28 +106,44 @@ def sink(grid: Grid, cell: int) -> None:
 
 
 @element
-def _encode(
-    xyz: np.ndarray,
-    start: int,
-    frame: np.ndarray,
-    halvings: int,
-    axes: np.ndarray,
-    codes: np.ndarray,
-) -> int:
-    """Keys and leaves of a chunk, and its valid count. Copying first lets the rest vectorise."""
-    xs, ys, zs, keys, leaves = axes[0], axes[1], axes[2], codes[0], codes[1]
+def find_runs(
+    xyz: np.ndarray, frame: np.ndarray, halvings: int, axes: np.ndarray, work: np.ndarray
+) -> tuple[int, int]:
+    """Fill `work` for a chunk, and count its valid points and its runs of points in one cell.
+
+    Copying first lets the rest vectorise, and staying in 32 bits lets eight points go at once.
+    """
+    xs, ys, zs = axes[0], axes[1], axes[2]
     for i in range(len(xyz)):
         xs[i], ys[i], zs[i] = xyz[i, 0], xyz[i, 1], xyz[i, 2]
     real = axes.dtype.type
-    ox, oy, oz = real(frame[3, 0]), real(frame[3, 1]), real(frame[3, 2])
-    rotation, valid = rotation_to_units(frame, halvings), 0
+    ox, oy, oz = real(frame[ORIGIN, 0]), real(frame[ORIGIN, 1]), real(frame[ORIGIN, 2])
+    cx, cy, cz, spots, new = work[CELL_X], work[CELL_Y], work[CELL_Z], work[SPOT], work[NEW]
+    rotation, valid = rotation_to_units(frame, halvings), int32(0)
     for i in range(len(xyz)):
         x, y, z = locate(float32(xs[i] - ox), float32(ys[i] - oy), float32(zs[i] - oz), rotation)
-        key, leaves[i] = key_at(x, y, z), leaf_at(x, y, z, start + i)
         good = is_valid(xs[i], ys[i], zs[i])
-        keys[i] = key if good else 0
-        valid += good
-    return valid
+        cx[i], cy[i], cz[i] = (
+            int32(x >> CELL_BITS) if good else int32(0),
+            y >> CELL_BITS,
+            z >> CELL_BITS,
+        )
+        spots[i], valid = spot_at(x, y, z), int32(valid + good)
+    new[0] = 1
+    for i in range(len(xyz) - 1):
+        new[i + 1] = (cx[i] != cx[i + 1]) | (cy[i] != cy[i + 1]) | (cz[i] != cz[i + 1])
+    run_of, runs, last = work[RUN_OF], work[RUNS], uint64(0)
+    for i in range(len(xyz)):
+        last += uint64(new[i])
+        run_of[i], runs[last] = last, i
+    return valid, last
+
+
+def chunk_buffers(xyz: np.ndarray, scratch: Scratch) -> tuple[np.ndarray, np.ndarray]:
+    """`axes` and `work` for `find_runs`. The rows of `work` are padded to spread over the cache."""
+    return scratch(xyz.dtype.char, xyz.dtype, 3, CHUNK), scratch(
+        "chunk", int32, WORK_ROWS, CHUNK + 16
+    )
 
 
 @cloud_kernel
@@ -124,36 +157,34 @@ def _fill(
     returns: np.ndarray,
     deepest: np.ndarray,
     axes: np.ndarray,
-    codes: np.ndarray,
+    work: np.ndarray,
 ) -> tuple[int, int]:
     """Returns the counts of cells and of valid points, or no cells if `keys` is too short."""
     clear(table)
-    point_keys, point_leaves, runs, run_of = codes[0], codes[1], codes[2], codes[3]
+    cx, cy, cz, spots = work[CELL_X], work[CELL_Y], work[CELL_Z], work[SPOT]
+    run_of, runs = work[RUN_OF], work[RUNS]
     count, blank, valid = 1, 0, 0
     for start in range(0, len(xyz), CHUNK):
         if count + CHUNK >= len(keys):
             return 0, 0
         chunk = xyz[start : start + CHUNK]
-        valid += _encode(chunk, start, frame, halvings, axes, codes)
+        good, last = find_runs(chunk, frame, halvings, axes, work)
+        valid += good
         # Consecutive points mostly share a cell, so only runs are hashed. Invalid ones get cell 0.
-        last, previous = uint64(0), -1
-        for i in range(len(chunk)):
-            last += uint64(point_keys[i] != previous)
-            runs[last] = previous = point_keys[i]
-            run_of[i] = last
         for run in range(uint64(1), last + uint64(1)):
-            if runs[run]:
-                runs[run], count = enrol(table, keys, runs[run], count)
+            point, runs[run] = uint32(runs[run]), 0
+            if cx[point]:
+                runs[run], count = enrol(table, keys, pack(cx[point], cy[point], cz[point]), count)
         clear(leaves[OCTANTS * blank : OCTANTS * count])
         clear(returns[OCTANTS * blank : OCTANTS * count])
         clear(deepest[blank:count])
         blank = count
         for i in range(len(chunk)):
-            cell, leaf = runs[uint64(run_of[i])], point_leaves[i]
-            slot = uint64(OCTANTS * cell + (leaf & OCTANT_MASK))
+            cell, leaf = uint32(runs[uint32(run_of[i])]), leaf_of(spots[i], start + i)
+            slot = uint64(OCTANTS) * cell + uint64(leaf & OCTANT_MASK)
             leaves[slot] = greater(leaves[slot], leaf)
             returns[slot] += 1
-            deepest[uint64(cell)] = greater(deepest[uint64(cell)], ABOVE_ALL - leaf)
+            deepest[cell] = greater(deepest[cell], ABOVE_ALL - leaf)
     keys[0] = 0
     clear(leaves[:OCTANTS])
     clear(returns[:OCTANTS])
@@ -163,18 +194,20 @@ def _fill(
 @element
 def summarise(summary: np.void, leaves: np.ndarray, returns: np.ndarray, start: int) -> int:
     """Of the eight leaves from `start`. Returns how many are filled."""
-    top, firm_top, bottom, octants = 0, 0, ABOVE_ALL, 0
-    total = squares = richest = singles = 0
+    top, bottom, octants, tally = 0, ABOVE_ALL, 0, 0
     for octant in range(OCTANTS):
-        leaf = leaves[uint64(start + octant)]
+        leaf, count = leaves[uint64(start + octant)], uint32(returns[uint64(start + octant)])
         # Less one, an empty leaf wraps round to the largest, and a full one keeps its position.
         top, bottom = max(top, leaf), min(bottom, leaf - 1 & ABOVE_ALL)
         octants |= int64(leaf != 0) << octant
-        count = min(returns[uint64(start + octant)], MOST_RETURNS)
-        total, squares, richest = total + count, squares + count * count, max(richest, count)
-        singles, firm_top = singles + int64(count == 1), max(firm_top, leaf if count > 1 else 0)
-    summary["top"], summary["bottom"] = firm_top if richest >= RICH_RETURNS else top, bottom
-    summary["returns"], summary["squares"], summary["singles"] = total, squares, singles
+        tally += _TALLIES[min(count, uint32(MOST_RETURNS))]
+    if (tally >> RICH_SHIFT != 0) & (returns[uint64(start + (top & OCTANT_MASK))] == 1):
+        top = 0
+        for octant in range(OCTANTS):
+            top = max(top, leaves[uint64(start + octant)] * (returns[uint64(start + octant)] > 1))
+    summary["top"], summary["bottom"] = top, bottom
+    summary["returns"], summary["squares"] = tally & TALLY_MASK, tally >> SQUARES_SHIFT & TALLY_MASK
+    summary["singles"] = tally >> SINGLES_SHIFT & TALLY_MASK
     summary["octants"], summary["leaves"], summary["lone"] = octants, count_octants(octants), 0
     return count_octants(octants)
 
@@ -191,16 +224,15 @@ def build_grid(
     xyz: np.ndarray, frame: np.ndarray, halvings: int, scratch: Scratch, name: str = ""
 ) -> Grid:
     """Bin an (N, 3) cloud. Grids of different names have their own buffers."""
-    axes = scratch(xyz.dtype.char, xyz.dtype, 3, CHUNK)
-    codes = scratch("codes", int64, 4, CHUNK + 8)
+    axes, work = chunk_buffers(xyz, scratch)
     for room in (size_for(len(xyz) // POINTS_PER_CELL + 2 * CHUNK) // 4, len(xyz) + 2 * CHUNK):
-        table = scratch(name + "table", uint32, size_for(room))
+        table = scratch(name + "table", uint32, size_for(room) // 2)
         keys = scratch(name + "keys", int64, room)
         leaves = scratch(name + "leaves", int64, room, OCTANTS)
         returns = scratch(name + "returns", int32, room, OCTANTS)
         deepest = scratch(name + "deepest", int64, room)
         flat = leaves.ravel(), returns.ravel()
-        count, valid = _fill(xyz, frame, halvings, table, keys, *flat, deepest, axes, codes)
+        count, valid = _fill(xyz, frame, halvings, table, keys, *flat, deepest, axes, work)
         if count:
             break
     summary = scratch(name + "summary", SUMMARY, count)

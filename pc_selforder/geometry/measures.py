@@ -228,9 +228,18 @@ def from_middle(patch: Patch) -> float:
 
 
 @element
+def _block(patch: Patch) -> int:
+    return uint32(patch.heights[patch.near[OWN], BLOCK])
+
+
+@element
 def typical(patch: Patch) -> float:
-    block = uint32(patch.heights[patch.near[OWN], BLOCK])
-    return float32(patch.columns.facts[block]["typical"]) * float32(1 / FRACTION)
+    return float32(patch.columns.facts[_block(patch)]["typical"]) * float32(1 / FRACTION)
+
+
+@element
+def weather(patch: Patch) -> float:
+    return float32(patch.columns.facts[_block(patch)]["weather"]) * float32(1 / FRACTION)
 
 
 # Of a cell

@@ -106,9 +106,16 @@ def octant_at(x: int, y: int, z: int) -> int:
 
 
 @element
-def leaf_at(x: int, y: int, z: int, row: int) -> int:
-    spot = (z & SPOT_MASK) << 2 * CELL_BITS | (y & SPOT_MASK) << CELL_BITS | (x & SPOT_MASK)
-    return int64(spot) << X_SHIFT | int64(ROW_MASK - row) << OCTANT_BITS | octant_at(x, y, z)
+def spot_at(x: int, y: int, z: int) -> int:
+    """A leaf without its row, which fits 32 bits."""
+    inside = (z & SPOT_MASK) << 2 * CELL_BITS | (y & SPOT_MASK) << CELL_BITS | (x & SPOT_MASK)
+    return int32(inside << OCTANT_BITS | octant_at(x, y, z))
+
+
+@element
+def leaf_of(spot: int, row: int) -> int:
+    inside, octant = int64(spot) >> OCTANT_BITS, int64(spot) & OCTANT_MASK
+    return inside << X_SHIFT | int64(ROW_MASK - row) << OCTANT_BITS | octant
 
 
 @element

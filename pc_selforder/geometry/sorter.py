@@ -107,6 +107,7 @@ def _finalists(
     pyramid: Pyramid,
     scores: np.ndarray,
     weights: np.ndarray,
+    lone: np.ndarray,
     budget: int,
     bins: np.ndarray,
     ranks: np.ndarray,
@@ -117,6 +118,8 @@ def _finalists(
     leaf, cell, radius = pyramid
     first, second = bins[: len(leaf)], bins[len(leaf) :]
     clear(ranks)
+    for c in range(len(weights)):
+        weights[c] *= lone[c] == 0
     weighed = keys.view(np.float32)  # The keys' memory is free until they are made.
     for i in range(len(leaf)):
         weighed[i] = weights[cell[i]]
@@ -165,11 +168,10 @@ def best_candidates(
     """
     room, weights = len(pyramid.leaf), scratch("weights", float32, len(scores))
     np.exp(np.multiply(scores, float32(math.log(gain)), out=weights), out=weights)
-    np.multiply(weights, lone == 0, out=weights)
     budget = min(budget, room - 1)
     keys, row_scores = scratch("sort keys", int64, room), scratch("row scores", float32, rows)
     bins, ranks = scratch("bins", uint32, 2 * room), scratch("ranks", uint32, NO_BIN + 1)
-    count = _finalists(pyramid, scores, weights, budget, bins, ranks, keys, row_scores)
+    count = _finalists(pyramid, scores, weights, lone.copy(), budget, bins, ranks, keys, row_scores)
     keys[:count].sort()
     best = np.empty(budget, int64), np.empty(budget, float32)
     _read_keys(keys, row_scores, *best)

@@ -77,6 +77,7 @@ _ROWS = (
     Statistic("overhead share", Of.PATCH, m.overhead_share, 2, "Of the whole scan"),
     Statistic("from middle", Of.PATCH, m.from_middle, 0.12, "Of the scan, up to 12 m"),
     Statistic("typical returns", Of.PATCH, m.typical, 0.08, "In a leaf nearby"),
+    Statistic("single leaves", Of.PATCH, m.weather, 3, "Their share nearby, less a fifth"),
     Statistic("thickness", Of.CELL, m.thickness, 4, "From lowest to highest leaf"),
     Statistic("leaves", Of.CELL, m.leaves, 0.3, "Filled octants"),
     Statistic("footprint", Of.CELL, m.footprint, 0.4, "Covered quadrants"),

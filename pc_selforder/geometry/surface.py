@@ -26,10 +26,10 @@ from .columns import (
     Columns,
     storey_of,
 )
-from .frame import ORIGIN, is_valid
-from .grid import Grid
-from .jit import Scratch, cloud_kernel, element, float32, int32, int64, kernel, uint32, uint64
-from .packing import METRE, OWN, PLACES, key_at, locate, rotation_to_units
+from .grid import CELL_X, CELL_Y, CELL_Z, CHUNK, RUN_OF, RUNS, SPOT, Grid, chunk_buffers, find_runs
+from .jit import Scratch, cloud_kernel, element, int32, int64, kernel, uint32, uint64
+from .noise import noisy_octants
+from .packing import CELL_BITS, METRE, OCTANT_BITS, OCTANT_MASK, OWN, PLACES, pack
 from .survey import Survey
 from .table import probe
 
@@ -41,7 +41,7 @@ ROUNDS = 2  # of holding down: the widest thing that hides the ground has a side
 USUAL, BARE, START = range(3)
 SETTLED = START + ROUNDS
 TERRAIN_FIELDS = SETTLED + 1
-FROM, TO, NOISE_OVER, SPAN_FIELDS = range(4)  # a row of `spans`: heights
+FROM, TO, NOISY, SPAN_FIELDS = range(4)  # a row of `spans`: two heights, and a set of octants
 
 CM = METRE / 100
 LEAF = round(25 * CM)
@@ -103,7 +103,9 @@ def _firm_neighbour(grid: Grid, columns: Columns, c: int, step: int) -> int:
 
 
 @element
-def find_span(span: np.ndarray, terrain: np.ndarray, grid: Grid, columns: Columns, c: int) -> None:
+def find_span(
+    span: np.ndarray, terrain: np.ndarray, grid: Grid, columns: Columns, c: int, classes: int
+) -> None:
     cell = columns.cells[c]
     column = uint32(cell[COLUMN])
     heights, ground, bare = (
@@ -113,12 +115,8 @@ def find_span(span: np.ndarray, terrain: np.ndarray, grid: Grid, columns: Column
     )
     allowance = int64(terrain[column, USUAL]) * bare
     highest = ground + (OVER_BARE + allowance if bare else OVER_COVERED)
-    # Above a cell's top there are only single returns beside rich leaves.
-    span[FROM], span[TO], span[NOISE_OVER] = (
-        NO_HEIGHT,
-        0,
-        0 if cell[FLAGS] == 0 else cell[HIGH] + SMOOTH,
-    )
+    span[FROM], span[TO] = NO_HEIGHT, 0
+    span[NOISY] = noisy_octants(grid, columns, c) if classes & NOISE else 0
     # What lies over the sensor's storey cannot be told from a ceiling.
     walkable = storey_of(columns.keys[column]) <= 0 and not cell[FLAGS] & BENEATH
     if not (walkable and cell[LOWEST] <= highest and _start(heights) <= ground + REACHES):
@@ -133,59 +131,67 @@ def find_span(span: np.ndarray, terrain: np.ndarray, grid: Grid, columns: Column
 
 
 @element
-def class_at(span: np.ndarray, z: int) -> int:
+def class_at(span: np.ndarray, z: int, octant: int) -> int:
     """A point on the ground is never noise."""
-    if span[FROM] <= z <= span[TO]:
-        return GROUND
-    return NOISE if z > span[NOISE_OVER] else 0
+    ground = int64((span[FROM] <= z) & (z <= span[TO]))
+    return GROUND * ground + NOISE * (span[NOISY] >> octant & 1 - ground)
 
 
 @kernel
 def _find_spans(
-    grid: Grid, columns: Columns, frame: np.ndarray, terrain: np.ndarray, spans: np.ndarray
+    grid: Grid,
+    columns: Columns,
+    frame: np.ndarray,
+    terrain: np.ndarray,
+    spans: np.ndarray,
+    classes: int,
 ) -> None:
     one, floor = uint64(1), own_floor(frame)
+    spans[0, FROM], spans[0, TO], spans[0, NOISY] = NO_HEIGHT, 0, 0  # for invalid points
     for column in range(one, uint64(len(terrain))):
         start_terrain(terrain, columns, column)
     for done in range(ROUNDS):
         for column in range(one, uint64(len(terrain))):
             hold_down(terrain, columns, column, done, floor)
     for c in range(one, uint64(len(spans))):
-        find_span(spans[c], terrain, grid, columns, c)
+        find_span(spans[c], terrain, grid, columns, c, classes)
 
 
 @cloud_kernel
 def _classify(
     xyz: np.ndarray,
     frame: np.ndarray,
-    origin: np.ndarray,
     grid: Grid,
     spans: np.ndarray,
+    axes: np.ndarray,
+    work: np.ndarray,
     classes: np.ndarray,
 ) -> None:
-    rotation, previous, cell = rotation_to_units(frame, 0), 0, uint64(0)
-    for row in range(len(xyz)):
-        a, b, c = xyz[row, 0], xyz[row, 1], xyz[row, 2]
-        x, y, z = locate(
-            float32(a - origin[0]), float32(b - origin[1]), float32(c - origin[2]), rotation
-        )
-        key = key_at(x, y, z)
-        if key != previous:
-            previous, cell = key, probe(grid.table, grid.keys, key)[1]
-        classes[row] = class_at(spans[cell], z) if is_valid(a, b, c) else 0
+    cx, cy, cz, spots = work[CELL_X], work[CELL_Y], work[CELL_Z], work[SPOT]
+    run_of, runs = work[RUN_OF], work[RUNS]
+    for start in range(0, len(xyz), CHUNK):
+        chunk, answers = xyz[start : start + CHUNK], classes[start : start + CHUNK]
+        for run in range(uint64(1), find_runs(chunk, frame, 0, axes, work)[1] + uint64(1)):
+            point = uint32(runs[run])
+            runs[run] = probe(grid.table, grid.keys, pack(cx[point], cy[point], cz[point]))[1]
+        for i in range(len(chunk)):
+            z = cz[i] << CELL_BITS | spots[i] >> OCTANT_BITS + 2 * CELL_BITS
+            answers[i] = class_at(spans[uint32(runs[uint32(run_of[i])])], z, spots[i] & OCTANT_MASK)
 
 
-def classify(xyz: np.ndarray, surveyed: Survey, scratch: Scratch) -> np.ndarray:
-    """(N,) uint8 for the cloud that was surveyed: GROUND, NOISE or 0."""
+def classify(
+    xyz: np.ndarray, surveyed: Survey, scratch: Scratch, classes: int = GROUND | NOISE
+) -> np.ndarray:
+    """(N,) uint8 for the cloud that was surveyed: GROUND, NOISE if `classes` has it, or 0."""
     frame, grid, columns, _ = surveyed
     terrain = scratch("terrain", int32, len(columns.near), TERRAIN_FIELDS)
-    spans, classes = (
+    spans, found = (
         scratch("spans", int32, len(grid.keys), SPAN_FIELDS),
         np.empty(len(xyz), np.uint8),
     )
-    _find_spans(grid, columns, frame, terrain, spans)
-    _classify(xyz, frame, frame[ORIGIN].astype(xyz.dtype), grid, spans, classes)
-    return classes
+    _find_spans(grid, columns, frame, terrain, spans, classes)
+    _classify(xyz, frame, grid, spans, *chunk_buffers(xyz, scratch), found)
+    return found
 
 
 @cloud_kernel
@@ -198,5 +204,5 @@ def _copy_but(xyz: np.ndarray, classes: np.ndarray, unwanted: int, rest: np.ndar
 def sift(xyz: np.ndarray, surveyed: Survey, unwanted: int, scratch: Scratch) -> np.ndarray:
     """A copy of the cloud in which points of the `unwanted` classes are invalid."""
     rest = scratch("sifted " + xyz.dtype.char, xyz.dtype, len(xyz), 3)
-    _copy_but(xyz, classify(xyz, surveyed, scratch), unwanted, rest)
+    _copy_but(xyz, classify(xyz, surveyed, scratch, unwanted), unwanted, rest)
     return rest

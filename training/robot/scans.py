@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pc_selforder.simulate import Kind, simulate, things
+from pc_selforder.simulate import WEATHERS, Kind, simulate, things
 from pc_selforder.simulate.raycast import cast_solids
+from pc_selforder.simulate.returns import Returns
 from pc_selforder.simulate.scan import rotation
 from pc_selforder.simulate.world import World
 
@@ -20,6 +21,7 @@ OUTDOOR_SENSORS |= {"rosette": 3, "mid360": 4, "depth": 3}
 INDOOR_SENSORS = {"spin16": 10, "spin32": 10, "spin128": 10, "dome": 20, "mid360": 30, "depth": 20}
 OUTDOOR_WEATHER = {"clear": 60, "wet": 14, "rain": 13, "snow": 8, "dust": 5}
 INDOOR_WEATHER = {"clear": 78, "wet": 5, "mirror": 14, "dust": 3}
+REAL_WEATHER_SHARE = 0.25
 BENT_SHARE, STEEPEST = 0.5, 0.4  # of the scans, and the most that bending adds to a slope
 Builders = tuple[Callable[[World, float, float], None], ...]
 ALL_THINGS: Builders = things.obstacle, things.obstacle, things.person, things.bicycle, things.car
@@ -84,11 +86,25 @@ def with_things(
     return Labelled(xyz, kind, thing, scan.exact | moved)[seen]
 
 
+def with_weather(scan: Labelled, rng: np.random.Generator) -> Labelled:
+    """Rain or snow in the air of a real scan."""
+    ranges = np.maximum(np.linalg.norm(scan.xyz, axis=1), 1e-3).astype(np.float64)
+    rays, none = scan.xyz / ranges[:, None], np.zeros(len(ranges), int)
+    kind, thing = scan.kind.copy(), scan.thing.copy()
+    returns = Returns(np.zeros(3), np.inf, rays, ranges, kind, thing, none > 0, none + 1)
+    falling = WEATHERS[rng.choice(["rain", "snow"])][-1]  # Puddles need a world to mirror.
+    falling(returns, World(rng), rng, rng)
+    seen = np.repeat(np.arange(len(rays)), returns.copies * np.isfinite(ranges))
+    xyz = (rays[seen] * ranges[seen, None]).astype(np.float32)
+    return Labelled(xyz, kind[seen], thing[seen], (scan.exact | (kind == Kind.NOISE))[seen])
+
+
 def draw_scan(
     files: list[Path], real_share: float, rng: np.random.Generator, builders: Builders = ALL_THINGS
 ) -> Labelled:
     if files and rng.random() < real_share:
-        return with_things(load_scan(files[rng.integers(len(files))]), rng, builders)
+        scan = with_things(load_scan(files[rng.integers(len(files))]), rng, builders)
+        return with_weather(scan, rng) if rng.random() < REAL_WEATHER_SHARE else scan
     return simulated_scan(rng)
 
 

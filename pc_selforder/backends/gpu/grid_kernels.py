@@ -14,9 +14,10 @@ from pc_selforder.geometry.packing import (
     OCTANT_MASK,
     OCTANTS,
     key_at,
-    leaf_at,
+    leaf_of,
     locate,
     rotation_to_units,
+    spot_at,
 )
 
 from .buffers import LEVELS_AT_ONCE, Binning, Climbing, Exchange
@@ -82,7 +83,7 @@ def fill_leaves(own: Exchange, binning: Binning) -> None:
     for row in range(cuda.grid(1), points_of(own.settings), cuda.gridsize(1)):
         x, y, z = spots[row, 0], spots[row, 1], spots[row, 2]
         if x:
-            cell, leaf = int64(cell_at(grid, x, y, z)), leaf_at(x, y, z, row)
+            cell, leaf = int64(cell_at(grid, x, y, z)), leaf_of(spot_at(x, y, z), row)
             if cell:
                 cuda.atomic.max(grid.leaves, (cell, leaf & OCTANT_MASK), leaf)
                 cuda.atomic.max(grid.deepest, cell, ABOVE_ALL - leaf)

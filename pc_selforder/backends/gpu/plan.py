@@ -112,7 +112,7 @@ class Plan:
         run(floor_kernels.start_terrain, room, grid.counts, columns, sifting.terrain)
         for done in range(ROUNDS):
             run(floor_kernels.hold_down, room, grid.counts, columns, sifting.terrain, done)
-        run(floor_kernels.find_spans, room, grid, columns, sifting)
+        run(floor_kernels.find_spans, room, grid, columns, sifting, unwanted)
         run(
             floor_kernels.sift_points,
             self.capacity.points,
