@@ -12,22 +12,16 @@ import math
 
 import numpy as np
 
-from .jit import Scratch, cloud_kernel, element, float32, int32, int64, kernel
+from .jit import Scratch, cloud_kernel, element, float32, int64, kernel
+from .planes import ON_PLANE_M, is_ceiling, lowest_layer, main_plane
 
-Plane = tuple[float, float, float]
 ORIGIN, FLOOR, MIDDLE, FRAME_ROWS = range(3, 7)
 HEIGHT_M, FOUND, OVERHEAD_SHARE = range(3)
 
 SAMPLES = 384
 DRAWS = 16 * SAMPLES
-TRIALS = 384
-ENOUGH = 32  # trials times the best plane's share, after which a better one is unlikely
 ORIGIN_STEP_M = 256.0
-ON_PLANE_M = 0.1
 OVERHEAD_M, CROWD_M = 2.0, 12.0
-CLOSE_M, FAR_M = 1.0, 4.0
-MAX_SLOPE = 1.1  # 48 degrees
-GENTLE_SLOPE, STEEP_MERIT = 0.42, 0.5  # A plane past 23 degrees counts for half, at most.
 FIRST_SAMPLES = 31  # whose median is the origin
 FEWEST_SAMPLES = 16
 GOLDEN_STEP = round(2**32 * (5**0.5 - 1) / 2)  # the golden ratio, as a 32-bit fraction
@@ -92,113 +86,6 @@ def _median(values: np.ndarray) -> float:
         if 2 * max(below, above) <= len(values):
             return value
     return 0.0
-
-
-@element
-def _sides(x: np.ndarray, y: np.ndarray, z: np.ndarray, plane: Plane) -> tuple[int, int, int, int]:
-    """How many points lie above the plane, below it, just behind it, and FAR_M or more from it.
-
-    Behind is the emptier side.
-    """
-    a, b, c = float32(plane[0]), float32(plane[1]), float32(plane[2])
-    stretch = math.sqrt(float32(1) + a * a + b * b)  # from distances to differences in z
-    near, close, far = (
-        float32(ON_PLANE_M) * stretch,
-        float32(CLOSE_M) * stretch,
-        float32(FAR_M) * stretch,
-    )
-    # Narrow counters let twice as many points go at once.
-    above = below = high = low = distant = int32(0)
-    for n in range(len(x)):
-        height = z[n] - a * x[n] - b * y[n] - c
-        above, below = int32(above + (height > near)), int32(below + (height < -near))
-        high, low = int32(high + (height > close)), int32(low + (height < -close))
-        distant = int32(distant + (abs(height) > far))
-    return above, below, min(above - high, below - low), distant
-
-
-@element
-def _likeliest_plane(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[Plane, int]:
-    """RANSAC: the plane z = a x + b y + c that is most like a floor or ceiling, and its support.
-
-    A floor or ceiling has nothing just behind it, so a plane loses support for what it cuts.
-    A steep one may be stairs or a tilted sensor's wall. So it must far outdo a gentle one, face
-    upward, and have most of the scene near it, as ground does and a wall does not.
-    """
-    best, best_merit, best_support = (0.0, 0.0, 0.0), 0.0, 0
-    for trial in range(TRIALS if len(x) > 2 else 0):
-        # The sample is in no order, so any three fixed strides draw a random triple.
-        i, j, k = trial % len(x), (trial * 7 + 101) % len(x), (trial * 13 + 229) % len(x)
-        ux, uy, uz = x[j] - x[i], y[j] - y[i], z[j] - z[i]
-        vx, vy, vz = x[k] - x[i], y[k] - y[i], z[k] - z[i]
-        area = ux * vy - uy * vx
-        a, b = (uz * vy - uy * vz) / area, (ux * vz - uz * vx) / area
-        if a * a + b * b < MAX_SLOPE**2:
-            plane = np.float64(a), np.float64(b), np.float64(z[i] - a * x[i] - b * y[i])
-            above, below, behind, distant = _sides(x, y, z, plane)
-            support = len(x) - above - below - behind
-            merit = float(support)
-            if a * a + b * b > GENTLE_SLOPE**2:
-                merit *= STEEP_MERIT * (1 - distant / len(x)) ** 2 * (above >= below)
-            if merit > best_merit:
-                best, best_merit, best_support = plane, merit, support
-        if best_merit * trial > ENOUGH * len(x):
-            break
-    return best, best_support
-
-
-@element
-def _refit(x: np.ndarray, y: np.ndarray, z: np.ndarray, plane: Plane, within_m: float) -> Plane:
-    """Least squares over the points near `plane`. NaN if they do not span one."""
-    a, b, c = plane
-    sx = sy = sz = xx = xy = yy = xz = yz = n = 0.0
-    for i in range(len(x)):
-        u, v, w = np.float64(x[i]), np.float64(y[i]), np.float64(z[i])
-        if abs(w - a * u - b * v - c) < within_m:
-            n, sx, sy, sz = n + 1, sx + u, sy + v, sz + w
-            xx, xy, yy, xz, yz = xx + u * u, xy + u * v, yy + v * v, xz + u * w, yz + v * w
-    xx, xy, yy = xx - sx * sx / n, xy - sx * sy / n, yy - sy * sy / n
-    xz, yz, area = xz - sx * sz / n, yz - sy * sz / n, xx * yy - xy * xy
-    a, b = (xz * yy - yz * xy) / area, (yz * xx - xz * xy) / area
-    return a, b, (sz - a * sx - b * sy) / n
-
-
-@element
-def _main_plane(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Plane:
-    """The floor, ground or ceiling. Its height is NaN if there is no such plane."""
-    (a, b, c), support = _likeliest_plane(x, y, z)
-    for refit in range(3):  # A narrowing band sheds the feet of the walls.
-        a, b, c = _refit(x, y, z, (a, b, c), ON_PLANE_M * 0.6**refit * math.sqrt(1 + a * a + b * b))
-    if support < max(len(x) // 12, 8) or not a * a + b * b < MAX_SLOPE**2:
-        return 0.0, 0.0, np.nan
-    return a, b, c
-
-
-@element
-def _lowest_layer(heights: np.ndarray, doubted_m: float) -> tuple[float, bool]:
-    """The height that has more points than those beside it and few below, and if it is a floor.
-
-    What lies below counts in full against a layer above `doubted_m`, and little against the others,
-    since ground may fall away downhill.
-    """
-    best, best_support, near = 0.0, -np.inf, float32(ON_PLANE_M)
-    for height in heights:
-        on = wide = below = int32(0)
-        for other in heights:
-            apart = abs(other - height)
-            on, wide = int32(on + (apart <= near)), int32(wide + (apart < float32(3) * near))
-            below = int32(below + (other < height - near))
-        support = on - (wide - on) - below * (2 if height > doubted_m else 1 / 8)
-        if support > best_support:
-            best, best_support = np.float64(height), support
-    return best, best_support >= max(len(heights) // 100, 3)
-
-
-@element
-def _is_ceiling(x: np.ndarray, y: np.ndarray, z: np.ndarray, plane: Plane, local: bool) -> bool:
-    """Most of the scene hangs under it, and it is not just under a sensor at the origin."""
-    above, below, _, _ = _sides(x, y, z, plane)
-    return below > above + len(x) // 8 and not (local and -FAR_M < plane[2] < ON_PLANE_M)
 
 
 @element
@@ -275,10 +162,9 @@ def fit_frame(
     local = origin[0] == 0 and origin[1] == 0 and origin[2] == 0
     xs, ys, zs = near[0, :count], near[1, :count], near[2, :count]
     _turn(sample, count, frame, mount, near)
-    a, b, c = _main_plane(xs, ys, zs)
-    no_plane = np.isnan(c)
-    on_floor = not (no_plane or _is_ceiling(xs, ys, zs, (a, b, c), local))
     x, y = _middle(xs, ys)
+    a, b, c = main_plane(xs, ys, zs)
+    on_floor = not (np.isnan(c) or is_ceiling(xs, ys, zs, (a, b, c), local))
     under_middle = a * x + b * y + c
     a, b = np.rint(a / SLOPE_STEP) * SLOPE_STEP, np.rint(b / SLOPE_STEP) * SLOPE_STEP
     _level(frame, mount, a, b)
@@ -286,7 +172,7 @@ def fit_frame(
 
     floor, found = (under_middle - a * x - b * y) / math.sqrt(1 + a * a + b * b), True
     if not on_floor:
-        floor, found = _lowest_layer(zs, ON_PLANE_M if local and no_plane else -np.inf)
+        floor, found = lowest_layer(zs, ON_PLANE_M if local else -np.inf)
     overhead = 0
     for z in zs:
         overhead += z > floor + OVERHEAD_M
