@@ -114,7 +114,7 @@ class Reducer:
         if not isinstance(xyz, np.ndarray):
             raise ValueError("the cloud is on a GPU, but ground reads host memory; copy it over")
         with self._lock:
-            return classes_of(xyz, self._mount, self._ground_scratch) == GROUND
+            return classes_of(xyz, self._mount, GROUND, self._ground_scratch) == GROUND
 
     def describe(self) -> np.ndarray:
         """(K, D) float32 features of the latest selection.

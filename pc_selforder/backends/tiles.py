@@ -50,14 +50,14 @@ def tiles_of(xyz: np.ndarray, frame: np.ndarray, scratch: Scratch) -> Iterator[T
     scratch.release()
 
 
-def classes_of(xyz: np.ndarray, mount: np.ndarray, scratch: Scratch) -> np.ndarray:
-    """(N,) uint8 classes of `geometry.surface`, for a cloud of any size."""
+def classes_of(xyz: np.ndarray, mount: np.ndarray, wanted: int, scratch: Scratch) -> np.ndarray:
+    """`geometry.surface.classify`, for a cloud of any size."""
     scratch.expect(len(xyz))
     if not is_huge(xyz):
-        return classify(xyz, survey(xyz, mount, scratch), scratch)
+        return classify(xyz, survey(xyz, mount, scratch), scratch, wanted)
     classes = np.zeros(len(xyz), np.uint8)
-    for tile in tiles_of(xyz, level_frame(xyz, mount, scratch), scratch):
-        classes[tile.rows] = classify(tile.xyz, tile.surveyed, scratch)
+    for tile in tiles_of(xyz, level_frame(xyz, mount, scratch), scratch, wanted):
+        classes[tile.rows] = classify(tile.xyz, tile.surveyed, scratch, wanted)
     return classes
 
 
@@ -66,7 +66,7 @@ def sifted(xyz: np.ndarray, mount: np.ndarray, unwanted: int, scratch: Scratch) 
     scratch.expect(len(xyz))
     if not is_huge(xyz):
         return sift(xyz, survey(xyz, mount, scratch), unwanted, scratch)
-    dropped, rest = classes_of(xyz, mount, scratch) & unwanted != 0, xyz.copy()
+    dropped, rest = classes_of(xyz, mount, unwanted, scratch) & unwanted != 0, xyz.copy()
     rest[dropped, 0] = np.nan
     return rest
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from .frame import FLOOR, HEIGHT_M
 from .grid import Grid, lowest_leaf
-from .jit import element, int32, int64, uint32, uint64
+from .jit import element, int32, int64, uint8, uint32, uint64
 from .packing import (
     AXIS_MASK,
     BIAS,
@@ -56,14 +56,23 @@ BLOCK = np.dtype(
     ],
     align=True,
 )
-MARK = np.dtype([("block", uint32), ("next", int32), ("height", int32), ("slab", int32)])
+MARK = np.dtype(
+    [
+        ("block", uint32),
+        ("next", int32),  # slab in its block's list
+        ("height", int32),  # of its lowest leaf
+        ("slab", uint8),  # which kind
+        ("behind", uint8),  # 1 if it is seen through the sensor's floor
+    ],
+    align=True,
+)
 NO_HEIGHT = 2**31 - 1
 
 
 class Blocks(NamedTuple):
     """Row 0 of each table is a blank that stands for none."""
 
-    marks: np.ndarray  # (cells,) MARK: its block, the next slab in it, its bottom, its kind of slab
+    marks: np.ndarray  # (cells,) MARK
     table: np.ndarray  # hash table of block numbers
     keys: np.ndarray  # (blocks,) int64
     near: np.ndarray  # (blocks, PLACES) uint32

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .blocks import NO_HEIGHT, STOREYS, Blocks, column_in_block
-from .floors import HEADROOM, NO_SLAB, UNDER, is_mirrored, lowest_three, storey_at
+from .floors import HEADROOM, NO_SLAB, UNDER, lowest_three, storey_at
 from .grid import Grid, lowest_leaf, sink
 from .jit import Scratch, element, greater, int32, int64, kernel, lesser, uint32, uint64
+from .mirrors import is_mirrored
 from .packing import AXIS_MASK, METRE, OWN, PLACES, count_quadrants, height_of, plan_key, position
 from .table import clear, enrol, link, size_for
 
@@ -84,7 +85,7 @@ def measure_cell(cell: np.ndarray, grid: Grid, c: int, blocks: Blocks) -> None:
     flags, level = FIRM | SLAB * (mark["slab"] != NO_SLAB), int64(blocks.floors[mark["block"], 0])
     if high < level - UNDER:
         flags = BENEATH
-        summary["lone"] |= is_mirrored(grid, c, level)
+        summary["lone"] |= mark["behind"] or is_mirrored(grid, c, level)
     cell[FLAGS] = flags * (summary["lone"] == 0)
 
 

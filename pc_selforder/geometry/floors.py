@@ -27,9 +27,10 @@ from .blocks import (
     seen_from,
     slices_of,
 )
-from .grid import Grid, cell_at
+from .grid import Grid
 from .jit import Scratch, element, int32, int64, kernel, lesser, uint32, uint64
-from .packing import CELL_UNITS, METRE, OWN, PLACES, height_of, position
+from .mirrors import RAISED, is_seen_through_floor
+from .packing import METRE, OWN, PLACES, height_of
 from .table import clear, enrol, link, size_for
 
 NO_SLAB, COVERED, OPEN = range(3)
@@ -43,7 +44,6 @@ FEW_SLABS, WIDE_SLABS = 3, 32  # A whole block has 64.
 NEAR_OWN = METRE * 3 // 4  # from the sensor's floor
 HEADROOM = METRE * 11 // 5  # the least height of a storey
 UNDER = METRE * 3 // 20  # what is so far below a floor is under it
-RAISED = METRE * 2 // 5  # and what is so far above can have a mirror image
 
 
 @element
@@ -53,12 +53,16 @@ def lowest_three(first: int, second: int, third: int, height: int) -> tuple[int,
 
 
 @element
-def judge_cell(grid: Grid, cell: int, blocks: Blocks, floor: int) -> tuple[int, int]:
+def judge_cell(
+    grid: Grid, cell: int, blocks: Blocks, frame: np.ndarray, floor: int
+) -> tuple[int, int]:
     """Settle whether it is lone. Returns what it gives its column's slices and block's lowest."""
     key, summary, mark = grid.keys[cell], grid.summary[cell], blocks.marks[cell]
     summary["lone"] = lone = is_lone(grid, cell, blocks.facts[mark["block"]], floor)
     mark["height"] = height = height_of(key, summary["bottom"])
-    return 0 if lone else slices_of(key, int64(summary["octants"])), NO_HEIGHT if lone else height
+    mark["behind"] = behind = not lone and is_seen_through_floor(grid, cell, frame, floor)
+    slices = 0 if lone else slices_of(key, int64(summary["octants"]))
+    return slices, NO_HEIGHT if lone or behind else height
 
 
 @element
@@ -68,7 +72,8 @@ def judge_slab(grid: Grid, cell: int, blocks: Blocks, floor: int) -> bool:
     slices, depth = seen_from(solid, mark["height"], BELOW), floor - mark["height"]
     firm = (summary["returns"] > 1) | (abs(depth) < UNDER)
     slab = (slices & _CLEAR == 0) & (summary["lone"] == 0) & firm
-    mark["slab"] = int64(slab) * (COVERED if (slices & _COVER != 0) & (depth > RAISED) else OPEN)
+    covered = ((slices & _COVER != 0) & (depth > RAISED)) | (mark["behind"] != 0)
+    mark["slab"] = int64(slab) * (COVERED if covered else OPEN)
     return slab
 
 
@@ -111,6 +116,7 @@ def find_own_floors(blocks: Blocks, block: int, floor: int) -> None:
         least = height + LAYER // 2
         if slabs >= WIDE_SLABS or (expected and uncovered >= FEW_SLABS):
             blocks.own_floors[block, found], found, least = height, found + 1, height + HEADROOM
+            facts["lowest"] = min(facts["lowest"], height)  # Its slabs may all be behind a floor.
             if above < FEW_SLABS:
                 break
     facts["found"] = found
@@ -162,21 +168,6 @@ def storey_at(blocks: Blocks, block: int, height: int) -> int:
     return uint32(storey)
 
 
-@element
-def is_mirrored(grid: Grid, cell: int, level: int) -> bool:
-    """Whether something stands as far above the floor as this cell lies under it.
-
-    `level` is the lowest that the floor gets nearby, so the thing may be up to a metre higher.
-    """
-    x, y, z = position(grid.keys[cell], grid.summary[cell]["bottom"])
-    for step in range(3):
-        twin = cell_at(grid, x, y, 2 * level - z + step * CELL_UNITS)
-        summary = grid.summary[twin]
-        if twin and height_of(grid.keys[twin], summary["bottom"]) > level + RAISED:
-            return True
-    return False
-
-
 @kernel
 def _find(grid: Grid, marks: np.ndarray, table: np.ndarray, keys: np.ndarray) -> int:
     clear(table)
@@ -202,7 +193,7 @@ def _fill(grid: Grid, blocks: Blocks, frame: np.ndarray) -> None:
     for block in range(one, count):
         judge_weather(blocks, block)
     for cell in range(one, cells):
-        slices, height = judge_cell(grid, cell, blocks, floor)
+        slices, height = judge_cell(grid, cell, blocks, frame, floor)
         facts = blocks.facts[marks[cell]["block"]]
         blocks.solid[marks[cell]["block"], column_in_block(grid.keys[cell])] |= slices
         facts["lowest"] = lesser(facts["lowest"], height)

@@ -3,7 +3,8 @@
 A *frame* is (FRAME_ROWS, 3) float64, with level = frame[:3] @ (point - frame[ORIGIN]). Row FLOOR is
 of the floor that the sensor stands on: its height in the level frame, 1 if it was found, and the
 share of the points that are OVERHEAD_M above it. Row MIDDLE is the level x and y around which the
-points crowd, which is near the sensor whatever the cloud's origin.
+points crowd, which is near the sensor whatever the cloud's origin, and then 1 if the sensor
+seems to be over that origin.
 
 frame[:3] is a rotation, which is also scaled if the cloud is too large or too small for the grid.
 """
@@ -17,6 +18,7 @@ from .planes import ON_PLANE_M, is_ceiling, lowest_layer, main_plane
 
 ORIGIN, FLOOR, MIDDLE, FRAME_ROWS = range(3, 7)
 HEIGHT_M, FOUND, OVERHEAD_SHARE = range(3)
+AT_ORIGIN = 2
 
 SAMPLES = 384
 DRAWS = 16 * SAMPLES
@@ -178,7 +180,8 @@ def fit_frame(
         overhead += z > floor + OVERHEAD_M
     frame[FLOOR, HEIGHT_M], frame[FLOOR, FOUND] = floor, found
     frame[FLOOR, OVERHEAD_SHARE] = overhead / max(count, 1)
-    frame[MIDDLE, 0], frame[MIDDLE, 1] = _middle(xs, ys)
+    frame[MIDDLE, 0], frame[MIDDLE, 1] = x, y = _middle(xs, ys)
+    frame[MIDDLE, AT_ORIGIN] = local and found and x * x + y * y < CROWD_M**2
     for axis in range(3):
         origin[axis] /= scale
         for row in range(3):

@@ -179,9 +179,7 @@ def _classify(
             answers[i] = class_at(spans[uint32(runs[uint32(run_of[i])])], z, spots[i] & OCTANT_MASK)
 
 
-def classify(
-    xyz: np.ndarray, surveyed: Survey, scratch: Scratch, classes: int = GROUND | NOISE
-) -> np.ndarray:
+def classify(xyz: np.ndarray, surveyed: Survey, scratch: Scratch, classes: int) -> np.ndarray:
     """(N,) uint8 for the cloud that was surveyed: GROUND, NOISE if `classes` has it, or 0."""
     frame, grid, columns, _ = surveyed
     terrain = scratch("terrain", int32, len(columns.near), TERRAIN_FIELDS)

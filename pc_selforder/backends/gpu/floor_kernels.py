@@ -63,7 +63,7 @@ def judge_blocks(counts: np.ndarray, blocks: Blocks) -> None:
 @gpu_kernel
 def judge_cells(grid: Grid, blocks: Blocks, frame: np.ndarray) -> None:
     for cell in range(cuda.grid(1) + 1, in_use(grid.counts, CELLS, grid.keys), cuda.gridsize(1)):
-        slices, height = floors.judge_cell(grid, cell, blocks, own_floor(frame))
+        slices, height = floors.judge_cell(grid, cell, blocks, frame, own_floor(frame))
         block = int64(blocks.marks[cell]["block"])
         cuda.atomic.or_(blocks.solid, (block, int64(column_in_block(grid.keys[cell]))), slices)
         cuda.atomic.min(blocks.facts["lowest"], block, int32(height))
