@@ -38,7 +38,7 @@ class Statistic(NamedTuple):
 
 def _ball_rows(of: Of, radius_m: float) -> list[Statistic]:
     rows = (
-        ("leaves", m.ball_leaves, 0.02 / radius_m**2, "Count"),
+        ("leaves", m.ball_leaves, 0.02 / radius_m**2, "How many"),
         ("extent", m.extent, 0.5, "Spread"),
         ("breadth", m.breadth, 1, "Spread across a line"),
         ("depth", m.depth, 3, "Spread across a plane"),
@@ -101,3 +101,16 @@ OF_CELLS = tuple(row.name for row in TABLE if row.of <= Of.CELL)
 def slots(names: Sequence[str]) -> np.ndarray:
     """Where the statistics of these names lie in a row that has them all."""
     return np.array([OF_POINTS.index(name) for name in names], np.int32)
+
+
+def as_markdown() -> str:
+    """The manual's list, with the names that share a meaning on one line."""
+    names: dict[str, list[str]] = {}
+    for row in TABLE:
+        if row.of != Of.LARGE_BALL:
+            names.setdefault(row.meaning, []).append(row.name.removesuffix(f" {BALL_RADII_M[0]} m"))
+    return "\n".join(f"- **{', '.join(alike)}:** {meaning}" for meaning, alike in names.items())
+
+
+if __name__ == "__main__":
+    print(as_markdown())

@@ -35,7 +35,18 @@ def test_each_leaf_keeps_its_highest_point(seed, count, extent_m, halvings):
     expected = highest_of_each_leaf(xyz, halvings)
     assert sorted(packing.leaf_row(found.leaves[found.leaves != 0])) == expected
     assert found.counts[grid.FILLED] == len(expected)
-    assert np.array_equal(found.summary["top"], found.leaves.max(1))
+    cells, leaves = len(found.keys), found.leaves
+    returns = found.returns[:cells]
+    assert returns.sum() == found.counts[grid.VALID]
+    assert np.array_equal(returns > 0, leaves > 0)
+    # In a rich cell, a leaf with one return cannot be the top.
+    may_lead = returns > (returns.max(1, keepdims=True) >= grid.RICH_RETURNS)
+    assert np.array_equal(found.summary["top"], (leaves * may_lead).max(1))
+    valid = np.flatnonzero(np.isfinite(xyz).all(1) & xyz.any(1))
+    units = np.floor(xyz[valid] * (1024 << halvings)).astype(np.int64) + packing.BIAS
+    keys, lowest = packing.key_at(*units.T), packing.ABOVE_ALL - found.deepest[:cells]
+    for key, leaf in zip(found.keys[1::7], lowest[1::7], strict=True):
+        assert packing.height_of(key, leaf) == units[keys == key, 2].min()
 
 
 @pytest.mark.parametrize("tilt_degrees", [0, 7, 15, -20])

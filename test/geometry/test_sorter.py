@@ -7,8 +7,11 @@ from scipy.spatial import cKDTree
 from pc_selforder.backends.cpu import CpuBackend
 from pc_selforder.backends.request import Request
 from pc_selforder.geometry import grid, packing, sorter
+from pc_selforder.geometry.finer import cells_at, locate_rows
+from pc_selforder.geometry.frame import level_frame
 from pc_selforder.geometry.jit import Scratch
 from pc_selforder.geometry.pyramid import build_pyramid
+from pc_selforder.geometry.survey import survey
 from pc_selforder.simulate import simulate
 
 IDENTITY = np.vstack([np.eye(3), np.zeros(3)])
@@ -76,3 +79,31 @@ def test_a_broken_network_cannot_score_outside_zero_to_one(street, answer, score
     rows, scores, _ = backend.select(street[0], Request(2048, 8))
     assert len(set(rows)) == 2048
     assert set(scores) == {0, score}
+
+
+@pytest.fixture(scope="module")
+def rainy():
+    xyz, scratch = simulate(4, weather="snow").xyz, Scratch()
+    cells = survey(xyz, np.eye(3), scratch).grid
+    return xyz, cells, build_pyramid(cells, scratch)
+
+
+@pytest.mark.parametrize("wrong", WRONG)
+@pytest.mark.parametrize("gain", [1.5, 64])
+@pytest.mark.parametrize("budget", [512, 4096])
+def test_lone_points_are_capped_and_the_others_stay_within_the_bound(rainy, wrong, gain, budget):
+    xyz, cells, pyramid = rainy
+    rows, lone = select(rainy, wrong, gain, budget), cells.summary["lone"] > 0
+    spots = locate_rows(xyz, np.arange(len(xyz)), level_frame(xyz, np.eye(3), Scratch()))
+    is_lone = lone[cells_at(spots, cells)]
+    assert is_lone.sum() > budget / 4
+    assert 0 < is_lone[rows].sum() <= 1.1 * budget / sorter.LONE_EVERY  # and a bin of ties
+
+    radii_m, of_lone = pyramid.radius[1:] / packing.METRE, lone[pyramid.cell[1:]]
+    firm_m, lone_m = (np.sort(radii_m[which])[::-1] for which in (~of_lone, of_lone))
+    left = budget - budget // sorter.LONE_EVERY
+    guarded = int(left * sorter.GUARD / (1 + sorter.GUARD)) - 1
+    bound_m = TIE * min(gain * TIE * firm_m[left], firm_m[guarded])
+    gaps_m = cKDTree(xyz[rows]).query(xyz)[0] - LEAF_DIAGONAL_M
+    assert gaps_m[~is_lone].max() <= bound_m
+    assert gaps_m[is_lone].max() <= TIE * max(firm_m[guarded], lone_m[guarded // sorter.LONE_EVERY])

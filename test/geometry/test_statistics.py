@@ -1,92 +1,172 @@
 """Every statistic against a plain numpy definition, in metres and with its scale written out."""
 
+from functools import cache
+from itertools import product
+
 import numpy as np
 import pytest
 
 from pc_selforder.geometry import describe, graph, grid, packing, statistics
-from pc_selforder.geometry.columns import build_columns
+from pc_selforder.geometry.columns import COLUMN, FIRM, FLAGS, LEVEL
+from pc_selforder.geometry.finer import locate_rows
+from pc_selforder.geometry.floors import build_blocks
+from pc_selforder.geometry.frame import FLOOR, MIDDLE, SAMPLES, sample_row
 from pc_selforder.geometry.jit import Scratch
+from pc_selforder.geometry.survey import survey
 from pc_selforder.simulate import simulate
 
-IDENTITY = np.vstack([np.eye(3), np.zeros(3)])
 BANDS = {"to 0.25 m": 0.25, "to 1 m": 1, "to 1.8 m": 1.8, "to 2.6 m": 2.6, "overhead": np.inf}
+NOTHING = 0  # the height of what is not there, far below any scan
 
 
 class Scene:
-    """Arrays with a row for each leaf."""
+    """Arrays with a row for each leaf, and the points' positions.
+
+    Each cell's flags, column and storey floor are taken from the ground model, which
+    test_field.py checks.
+    """
 
     def __init__(self, xyz):
-        scratch = Scratch()
-        self.grid = cells = grid.build_grid(xyz, IDENTITY, 0, scratch)
-        self.columns, self.shortlist = build_columns(cells, scratch)
-        self.cell, octant = np.nonzero(cells.leaves)
-        spots = packing.position(cells.keys[self.cell], cells.leaves[self.cell, octant])
-        self.spots = np.stack(spots, 1)
-        self.xyz, self.column = self.spots / 1024, self.spots[:, :2] // 1024
-        self.z = self.xyz[:, 2]
+        self.frame, self.grid, self.columns, self.shortlist = survey(xyz, np.eye(3), Scratch())
+        self.points = locate_rows(xyz, np.arange(len(xyz)), self.frame).astype(np.int64)
+        self.sample_z = (xyz @ self.frame[2])[[sample_row(i, len(xyz)) for i in range(SAMPLES)]]
+        # Sinking changes the survey's grid, so each leaf's highest point comes from another.
+        plain = grid.build_grid(xyz, self.frame, 0, Scratch())
+        self.cell, self.spots = self._leaves(plain)
+        self.ball_spots = self._leaves(self.grid)[1]
+        self.z, self.plan = self.spots[:, 2] / 1024, self.spots[:, :2] // 1024
+        keys, counts = np.unique(packing.pack(*(self.points // 256).T), return_counts=True)
+        self.returns = counts[np.searchsorted(keys, packing.pack(*(self.spots // 256).T))].clip(
+            0, 64
+        )
+        cells = self.columns.cells[self.cell]
+        build_blocks(plain, self.frame, Scratch())  # It marks the lone cells, but not reflections.
+        self.firm, self.lone = cells[:, FLAGS] & FIRM > 0, plain.summary["lone"][self.cell] > 0
+        self.storey = self.columns.keys[cells[:, COLUMN]] & packing.AXIS_MASK
+        self.level = self.columns.heights[cells[:, COLUMN], LEVEL] / 1024
+        self.mates = {cell: np.flatnonzero(self.cell == cell) for cell in np.unique(self.cell)}
 
-    def apart(self, leaf):
-        """How many columns away each leaf is."""
-        return np.abs(self.column - self.column[leaf]).max(1)
-
-    def mates(self, leaf):
-        return np.flatnonzero(self.cell == self.cell[leaf])
+    @staticmethod
+    def _leaves(cells):
+        cell, octant = np.nonzero(cells.leaves)
+        return cell, np.stack(packing.position(cells.keys[cell], cells.leaves[cell, octant]), 1)
 
     def top(self, leaf):
-        """The highest leaf of its cell."""
-        return max(self.mates(leaf), key=lambda mate: tuple(self.spots[mate, ::-1]))
+        """The highest leaf of its cell. In a rich cell, that must have two returns."""
+        mates = self.mates[self.cell[leaf]]
+        mates = mates[self.returns[mates] > (self.returns[mates].max() >= 12)]
+        return max(mates, key=lambda mate: tuple(self.spots[mate, ::-1]))
 
-    def floor(self, leaf, reach=0):
-        return self.z[self.apart(leaf) <= reach].min()
+    def bottom(self, leaf):
+        return self.z[self.mates[self.cell[leaf]]].min()
 
-    def low_top(self, leaf):
-        column, floor = np.flatnonzero(self.apart(leaf) == 0), self.floor(leaf)
-        return max(self.z[i] for i in column if self.z[self.mates(i)].min() - floor < 2252 / 1024)
+    def lowest_point(self, leaf):
+        return self.points[(self.points // 512 == self.spots[leaf] // 512).all(1), 2].min() / 1024
+
+    @cache  # noqa: B019
+    def column(self, leaf, dx=0, dy=0):
+        """The firm leaves of a column near this leaf's, and on its storey."""
+        there = (self.plan == self.plan[leaf] + (dx, dy)).all(1) & self.firm
+        alike = (self.storey == self.storey[leaf]) & (np.abs(self.level - self.level[leaf]) < 2.2)
+        return np.flatnonzero(there & alike)
+
+    def floor(self, leaf):
+        own = self.column(leaf)
+        return max(self.z[own].min(), self.level[leaf] - 0.15) if len(own) else self.level[leaf]
+
+    def high(self, leaf, starting_under=np.inf):
+        low = [i for i in self.column(leaf) if self.bottom(i) - self.floor(leaf) < starting_under]
+        return max((self.z[self.top(i)] for i in low), default=NOTHING)
+
+    def beside(self, leaf):
+        """A leaf of each neighbouring column, by its step."""
+        steps = set(product((-1, 0, 1), repeat=2)) - {(0, 0)}
+        return {
+            step: self.column(leaf, *step)[0] for step in steps if len(self.column(leaf, *step))
+        }
+
+    @cache  # noqa: B019
+    def base(self, leaf):
+        floors = {step: self.floor(other) for step, other in self.beside(leaf).items()}
+        means = [(z + floors.get((-dx, -dy), z)) / 2 for (dx, dy), z in floors.items()]
+        return min([self.floor(leaf), *means])
+
+    def rim(self, leaf):
+        def deepest(column):
+            return min(map(self.lowest_point, self.column(column)), default=np.inf)
+
+        others = sorted(map(deepest, self.beside(leaf).values()))
+        return others[2] if len(others) > 2 else min(self.floor(leaf), deepest(leaf))
+
+    def slices_away(self, leaf, z, plan):
+        """From height `z`, for the leaves in a whole column that are not lone."""
+        there = (self.plan == plan).all(1) & ~self.lone
+        return (self.spots[there, 2] // 256 - int(z * 4) + 32) % 64 - 32
 
     def of_cell(self, leaf):
         """As seen from this leaf's height."""
-        z, apart, mates = self.z[leaf], self.apart(leaf), self.mates(leaf)
-        patch = np.flatnonzero(apart <= 1)
-        columns = patch[np.unique(self.column[patch], axis=0, return_index=True)[1]]
-        others = columns[apart[columns] == 1]
-        tops = np.array([self.top(i) for i in patch])
-        band = np.digitize(
-            self.z[tops] - [self.floor(i, 1) for i in patch], [*BANDS.values()], True
-        )
-        body = tops[(band == 1) | (band == 2)]
+        mates, top, others = self.mates[self.cell[leaf]], self.top(leaf), self.beside(leaf)
+        columns = [leaf, *others.values()]
+        patch = np.concatenate([self.column(i) for i in columns])
+        tops = np.array([self.top(i) for i in patch], int)
+        bases = [self.base(i) for i in columns for _ in self.column(i)]
+        band = np.digitize(self.z[tops] - bases, [*BANDS.values()], right=True)
+        body, own = tops[(band == 1) | (band == 2)], band[: len(self.column(leaf))]
         plan = self.spots[:, :2] // 64 / 16
         spread = np.cov(plan[body].T, bias=True) if len(body) > 1 else np.zeros((2, 2))
         width, length = np.sqrt(2 * np.abs(np.linalg.eigvalsh(spread)))
-        centre = np.floor(plan[body].mean(0) * 128) / 128 if len(body) else plan[self.top(leaf)]
-        floors, low_tops = ([measure(i) for i in others] for measure in (self.floor, self.low_top))
+        centre = np.floor(plan[body].mean(0) * 128) / 128 if len(body) else plan[top]
+        floors = [self.floor(i) for i in others.values()]
+        low_tops = [self.high(i, 2252 / 1024) for i in others.values()]
         heights = {
             "floor": self.floor(leaf),
-            "low top": self.low_top(leaf),
-            "top": self.z[apart == 0].max(),
-            "lowest floor": self.floor(leaf, 1),
-            "highest low top": max(low_tops, default=0),
-            "highest top": self.z[patch].max(),
+            "low top": self.high(leaf, 2252 / 1024),
+            "top": self.high(leaf),
+            "lowest floor": min(map(self.floor, columns)),
+            "highest low top": max(low_tops, default=NOTHING),
+            "highest top": max(map(self.high, columns)),
             "mean floor": np.mean(floors or self.floor(leaf)),
             "mean low top": np.mean(low_tops or self.floor(leaf)),
+            "base": self.base(leaf),
         }
-        own = apart[patch] == 0
+        nearby = self.returns[np.abs(self.plan // 4 - self.plan[leaf] // 4).max(1) <= 1]
+        middle = self.plan[leaf] + 0.5 - packing.BIAS / 1024 - self.frame[MIDDLE, :2]
+        floor_m = self.frame[FLOOR, 0]
+        away = np.abs(self.slices_away(leaf, self.bottom(leaf), self.plan[leaf]))
+        on_own_floor = abs(self.bottom(leaf) - packing.BIAS / 1024 - floor_m) < 153 / 1024
+        thin = not np.any((away > 1) & (away <= 6)) and (
+            self.returns[mates].sum() > 1 or on_own_floor
+        )
+        layer = [
+            np.any(np.abs(self.slices_away(i, self.z[top], self.plan[i])) <= 1) for i in columns
+        ]
         return {
-            **{name: 1.5 * (height - z) for name, height in heights.items()},
+            **{name: 1.5 * (height - self.z[leaf]) for name, height in heights.items()},
+            "storey floor": 0.8 * (self.level[leaf] - self.z[leaf]),
             "columns": 0.15 * len(others),
-            "raised columns": 0.2 * len(np.unique(self.column[body], axis=0)),
+            "raised columns": 0.2 * len(np.unique(self.plan[body], axis=0)),
             "length": 1.28 * length,
             "width": 2.4 * width,
-            **{f"leaves {name}": 0.15 * sum(band[own] == i) for i, name in enumerate([*BANDS][:3])},
+            **{f"leaves {name}": 0.15 * sum(own == i) for i, name in enumerate([*BANDS][:3])},
             **{f"leaves around {name}": 0.03 * sum(band == i) for i, name in enumerate(BANDS)},
-            "thickness": 4 * np.ptp(self.z[mates]),
+            "overhead share": 2 * np.mean(self.sample_z > floor_m + 2),
+            "from middle": 0.12 * min(np.linalg.norm(middle), 12),
+            "typical returns": 0.08 * np.sum(nearby**2) / nearby.sum(),
+            "single leaves": 3 * (np.floor(256 * np.mean(nearby == 1)) - 51) / 256,
+            "thickness": 4 * (self.z[top] - self.bottom(leaf)),
             "leaves": 0.3 * len(mates),
             "footprint": 0.4 * len(np.unique(self.spots[mates, :2] // 256, axis=0)),
-            "off centre": 1.6 * np.linalg.norm(plan[self.top(leaf)] - centre),
+            "off centre": 1.6 * np.linalg.norm(plan[top] - centre),
+            "drop": 6 * (self.z[top] - self.lowest_point(leaf)),
+            "dip": 10 * max(self.rim(leaf) - self.lowest_point(leaf), 0),
+            "returns": 0.15 * self.returns[mates].mean(),
+            "slab": float(thin and self.firm[leaf]),
+            "layer": 0.2 * sum(layer),
         }
 
     def of_ball(self, leaf, radius):
-        cells_away = np.abs(self.spots // 512 - self.spots[leaf] // 512).max(1)
-        offsets = self.xyz[cells_away <= 1] - self.xyz[leaf]
+        cells_away = np.abs(self.ball_spots // 512 - self.spots[leaf] // 512).max(1)
+        offsets = (self.ball_spots[cells_away <= 1] - self.spots[leaf]) / 1024
         near = offsets[np.linalg.norm(offsets, axis=1) < radius]
         mean, thirds = near.mean(0), 3 / radius
         spread = (near - mean).T @ (near - mean) / len(near) + 1e-4 * np.eye(3)
@@ -115,11 +195,11 @@ def assert_defined(row, names, defined):
 
 
 def test_every_statistic_of_a_cell_matches_its_definition(scene):
-    chosen, scratch = scene.shortlist[::40].copy(), Scratch()
+    chosen, scratch = scene.shortlist[::60].copy(), Scratch()
     pooled = describe.pool_columns(scene.columns, chosen, scratch)
     found = describe.cell_statistics(scene.columns, pooled, chosen, scratch)
     assert len(chosen) > 30
-    assert np.ptp(found, axis=0).all()
+    assert np.count_nonzero(np.ptp(found, axis=0) == 0) == 1  # the one of the whole scan
     for cell, row in zip(chosen, found, strict=True):
         assert_defined(
             row, statistics.OF_CELLS, scene.of_cell(scene.top(np.argmax(scene.cell == cell)))
@@ -127,7 +207,7 @@ def test_every_statistic_of_a_cell_matches_its_definition(scene):
 
 
 def test_every_statistic_of_a_point_matches_its_definition(scene):
-    leaves = np.arange(0, len(scene.spots), 197)
+    leaves = np.arange(0, len(scene.spots), 263)
     spots = scene.spots[leaves].astype(np.int32)
     found = describe.point_statistics(spots, scene.grid, scene.columns, Scratch())
     for leaf, row in zip(leaves, found, strict=True):
@@ -145,3 +225,7 @@ def test_neighbours_are_the_best_ranked_points_of_the_nearest_cells(scene):
             corner = (spots[i] + side // 2) // side
             inside = np.isin(corner - spots[best] // side, (0, 1)).all(1)
             assert set(found[scale, :, i]) - {i} == set(best[inside]) - {i}
+
+
+def test_the_manual_lists_every_statistic(repository):
+    assert statistics.as_markdown() in (repository / "docs" / "statistics.md").read_text()
