@@ -56,7 +56,7 @@ def classes_of(xyz: np.ndarray, mount: np.ndarray, wanted: int, scratch: Scratch
     if not is_huge(xyz):
         return classify(xyz, survey(xyz, mount, scratch), scratch, wanted)
     classes = np.zeros(len(xyz), np.uint8)
-    for tile in tiles_of(xyz, level_frame(xyz, mount, scratch), scratch, wanted):
+    for tile in tiles_of(xyz, level_frame(xyz, mount, scratch), scratch):
         classes[tile.rows] = classify(tile.xyz, tile.surveyed, scratch, wanted)
     return classes
 
