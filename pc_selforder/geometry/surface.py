@@ -8,7 +8,7 @@ it may be: on a road a low box stands out, and on grass or a hill a tuft does no
 
 import numpy as np
 
-from .blocks import NO_HEIGHT, own_floor
+from .blocks import NO_HEIGHT, own_floor, slices_of
 from .columns import (
     BENEATH,
     COLUMN,
@@ -21,6 +21,7 @@ from .columns import (
     LOW_TOP,
     LOWEST,
     RIM,
+    SOLID,
     SUNKEN,
     TOP,
     Columns,
@@ -28,7 +29,7 @@ from .columns import (
 )
 from .grid import CELL_X, CELL_Y, CELL_Z, CHUNK, RUN_OF, RUNS, SPOT, Grid, chunk_buffers, find_runs
 from .jit import Scratch, cloud_kernel, element, int32, int64, kernel, uint32, uint64
-from .noise import noisy_octants
+from .noise import ALL_OCTANTS, noisy_octants
 from .packing import CELL_BITS, METRE, OCTANT_BITS, OCTANT_MASK, OWN, PLACES, pack
 from .survey import Survey
 from .table import probe
@@ -98,7 +99,10 @@ def hold_down(terrain: np.ndarray, columns: Columns, column: int, done: int, flo
 @element
 def _firm_neighbour(grid: Grid, columns: Columns, c: int, step: int) -> int:
     """The cell over or under this one or, if that is not firm, this one."""
-    other = probe(grid.table, grid.keys, grid.keys[c] + step)[1]
+    key, solid = grid.keys[c] + step, columns.sums[uint32(columns.cells[c, COLUMN]), SOLID]
+    if not solid & slices_of(key, ALL_OCTANTS):  # On open road, this spares the look-up.
+        return uint64(c)
+    other = probe(grid.table, grid.keys, key)[1]
     return other if columns.cells[other, FLAGS] & FIRM else uint64(c)
 
 

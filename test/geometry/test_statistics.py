@@ -23,7 +23,7 @@ class Scene:
     """Arrays with a row for each leaf, and the points' positions.
 
     Each cell's flags, column and storey floor are taken from the ground model, which
-    test_field.py checks.
+    test_conditions.py checks.
     """
 
     def __init__(self, xyz):
