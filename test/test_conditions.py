@@ -158,9 +158,7 @@ def test_a_result_says_when_no_floor_was_found(reducer, streets):
     assert not reducer(np.random.default_rng(0).normal(0, 9, (20_000, 3))).floor_found
 
 
-def test_a_format_1_model_does_as_well_as_the_shipped_one_on_a_clean_street(
-    reducer, streets, repository
-):
+def test_a_format_1_model_keeps_nine_tenths_of_what_its_own_release_kept(streets, repository):
     stored = Reducer(K, False, "cpu", repository / "test" / "golden" / "model_format1")
-    found, expected = (on_things(each, streets, lambda s: s.xyz) for each in (stored, reducer))
-    assert found > 0.9 * expected
+    kept_by_its_release = 4456  # version 0.1.0, on these scans
+    assert on_things(stored, streets, lambda scan: scan.xyz) > 0.9 * kept_by_its_release

@@ -63,15 +63,18 @@ def _draw(xyz: np.ndarray, drawn: bool, sample: np.ndarray) -> int:
     """Fill (3, SAMPLES) `sample` with valid points from all over the cloud, skipping piles."""
     xs, ys, zs = sample[0], sample[1], sample[2]
     count, draws = 0, min(len(xyz), DRAWS)
+    px = py = pz = 0.0  # the latest pile
     for draw in range(draws + len(xyz)):
         # Going on through every row is for clouds that are nearly all invalid.
         if count == SAMPLES or (draw >= draws and count >= FEWEST_SAMPLES):
             break
         row = draw - draws if draw >= draws else draw if drawn else sample_row(draw, len(xyz))
         x, y, z = xyz[row, 0], xyz[row, 1], xyz[row, 2]
-        fresh = is_valid(x, y, z)
+        fresh = is_valid(x, y, z) & ((x != px) | (y != py) | (z != pz))
         for earlier in range(max(count - 4, 0), count):
-            fresh &= (xs[earlier] != x) | (ys[earlier] != y) | (zs[earlier] != z)
+            if xs[earlier] == x and ys[earlier] == y and zs[earlier] == z:
+                # Remembered, or a pile could be a fifth of the sample and draw the floor to it.
+                px, py, pz, fresh = xs[earlier], ys[earlier], zs[earlier], False
         xs[count], ys[count], zs[count] = x, y, z
         count += fresh
     return count

@@ -127,7 +127,8 @@ def test_pretraining_on_recordings_goes_on_from_the_shipped_model(tmp_path, caps
 def test_the_shipped_exports_agree_with_torch_and_half_precision_is_safe():
     model, reducer = open_model(), Reducer(backend="cpu")
     reducer._backend._encoder = lambda *inputs: inputs
-    inputs = reducer(simulate(0).xyz).features
+    statistics, graph = reducer(simulate(0).xyz).features
+    inputs = statistics.take(model.slots("encoder"), axis=1), graph
     with torch.no_grad():
         expected = load_network(model, "encoder")(*map(torch.from_numpy, inputs))
     assert OnnxNetwork(model.onnx("encoder"))(*inputs) == pytest.approx(expected.numpy(), abs=1e-3)
